@@ -1,0 +1,1 @@
+"""Files to frames, and frames to checked, coded arrays. All checking happens here, once."""

@@ -1,0 +1,31 @@
+"""What users are told about their input."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the column, the cause and the remedy."""
+
+
+class DataWarning(UserWarning):
+    """Rows, columns or levels that were set aside."""
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values for a message."""
+    shown = [repr(v.item() if hasattr(v, "item") else v) for v in values]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def unknown_column(name: object, columns: Iterable[object], role: str) -> InputError:
+    """The error for a column that is not there, with the nearest name that is."""
+    names = {str(column).casefold(): column for column in columns}
+    nearest = get_close_matches(str(name).casefold(), names, n=1)
+    hint = (
+        f"Did you mean {names[nearest[0]]!r}?"
+        if nearest
+        else f"The columns are {listed(names.values(), 20)}."
+    )
+    return InputError(f"There is no column {name!r} (named in {role}). {hint}")
