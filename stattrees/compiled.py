@@ -1,0 +1,112 @@
+"""The one place where Numba is configured.
+
+``kernel`` marks a function that Python calls. ``inner`` and ``inline`` mark functions that
+compiled code calls. None of them can allocate an array: the caller passes the workspace in,
+which spares the hot loops Numba's reference counting and halves the time to compile them.
+"""
+
+import hashlib
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+from numba.extending import intrinsic, overload, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+# Division follows IEEE rules instead of raising, so loops need no check per element.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
+
+
+def _sources_digest() -> str:
+    """A hash of every file that compiled code can depend on."""
+    digest = hashlib.sha256(numba.__version__.encode())
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        source = path.read_bytes()
+        if path.parent.name in ("stats", "growth") or b"stattrees.compiled" in source:
+            digest.update(source)
+    return digest.hexdigest()[:16]
+
+
+@cache
+def cache_folder() -> Path | None:
+    """Where compiled kernels are kept, or None if that place cannot be written to.
+
+    Numba notices a change to a kernel's own file but not to the files of its callees, so the
+    folder is named after all of them.
+    """
+    base = numba.config.CACHE_DIR or platformdirs.user_cache_dir("stattrees")  # type: ignore[attr-defined]
+    folder = Path(base, _sources_digest())
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and release the GIL while running."""
+    folder = cache_folder()
+    config: Any = numba.config
+    # Numba reads its cache folder when a function is decorated; other packages keep theirs.
+    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder or "")
+    try:
+        return numba.njit(cache=folder is not None, nogil=True, **_OPTIONS)(function)
+    finally:
+        config.CACHE_DIR = users_folder
+
+
+def inner(function: Function) -> Function:
+    """Let compiled code call the function. Called from Python, it runs as plain Python."""
+    return register_jitable(**_INNER_OPTIONS)(function)
+
+
+def inline(function: Function) -> Function:
+    """Like `inner`, for a small function in a hot loop."""
+    return register_jitable(forceinline=True, **_INNER_OPTIONS)(function)
+
+
+def vectorised(function: Function) -> Function:
+    """Like `inner`, for a loop whose sums may be taken in any order."""
+    return register_jitable(fastmath={"reassoc", "nsz", "contract"}, **_INNER_OPTIONS)(function)
+
+
+_IMPLEMENTATIONS: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}
+
+
+def interface(declaration: Function) -> Function:
+    """Declare a function whose body depends on the NamedTuple class of its first argument.
+
+    The body is picked when the caller is compiled. Passing functions as arguments would do the
+    same, but defeats the disk cache.
+    """
+    bodies = _IMPLEMENTATIONS[declaration] = {}
+
+    def pick(*types: Any) -> Callable[..., Any] | None:
+        return bodies.get(types[0].instance_class)
+
+    overload(declaration, jit_options=_INNER_OPTIONS, strict=False)(pick)
+    return declaration
+
+
+def implements(declaration: Callable[..., Any], *classes: type) -> Callable[[Function], Function]:
+    """Give the body of an `interface` for the given classes."""
+
+    def register(body: Function) -> Function:
+        _IMPLEMENTATIONS[declaration].update(dict.fromkeys(classes, body))
+        return body
+
+    return register
+
+
+@intrinsic
+def count_bits(context: Any, word: Any) -> Any:
+    """The number of set bits in an integer."""
+    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])

@@ -1,0 +1,1 @@
+"""One splitter, one partition step, and the drivers that call them."""

@@ -1,0 +1,1 @@
+"""Test statistics, tail probabilities and survival curves. Nothing here knows of trees."""

@@ -1,0 +1,1 @@
+"""The fitted tree: plain arrays, and what is read from them."""
