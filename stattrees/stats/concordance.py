@@ -1,0 +1,146 @@
+"""How often the case with the higher predicted risk has the event first.
+
+A pair is comparable if one case has the event before the other's time, or at the time when the
+other is censored. Exactly equal risks count one half. With no comparable pair the answer is NaN.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stattrees.compiled import inline, kernel
+from stattrees.inputs.errors import InputError
+from stattrees.stats.kaplan_meier import EventTable
+
+
+def concordance(
+    time: ArrayLike, event: ArrayLike, risk: ArrayLike, counts: ArrayLike | None = None
+) -> float:
+    """Harrell's C. Each row stands for `counts` cases."""
+    if counts is None:
+        counts = np.ones(np.shape(time))
+    time, event, risk, counts = _columns(time=time, event=event, risk=risk, counts=counts)
+    return _weighted_concordance(time, event != 0, risk, counts, counts)
+
+
+def uno_concordance(
+    train_time: ArrayLike,
+    train_event: ArrayLike,
+    time: ArrayLike,
+    event: ArrayLike,
+    risk: ArrayLike,
+    horizon: float | None = None,
+) -> float:
+    """Uno's C, over the pairs whose event comes before `horizon`.
+
+    A pair weighs 1 / G(t)^2, where G(t) is the training rows' chance of being uncensored after
+    the event's time. The default horizon is the time at which G reaches zero, if it does.
+    """
+    train_time, train_event = _columns(train_time=train_time, train_event=train_event)
+    time, event, risk = _columns(time=time, event=event, risk=risk)
+    event = event != 0
+    order = np.argsort(train_time)
+    training = EventTable.of(train_time[order], train_event[order])
+    uncensored = _uncensored_after(training, time)
+    counted = event & (uncensored > 0 if horizon is None else time < horizon)
+    if not uncensored[counted].all():
+        raise InputError(
+            f"The horizon is {horizon:g}, but the training rows are followed only until "
+            f"{training.last_time:g}. Give a horizon no later than that."
+        )
+    weight = np.divide(1.0, uncensored**2, out=np.zeros(len(time)), where=counted)
+    return _weighted_concordance(time, event, risk, weight, np.ones(len(time)))
+
+
+def _columns(**named: ArrayLike) -> list[np.ndarray]:
+    """Float columns of one length: the kernel does not check its indices."""
+    columns = [np.asarray(values, dtype=float) for values in named.values()]
+    for name, column in zip(named, columns, strict=True):
+        if column.shape != (columns[0].size,):
+            raise InputError(
+                f"{name} has shape {column.shape}. Give one value for each row in "
+                f"{', '.join(named)}."
+            )
+        if np.isnan(column).any():
+            row = np.isnan(column).argmax()
+            raise InputError(f"{name} is missing at position {row}. Leave such rows out.")
+    return columns
+
+
+def _uncensored_after(table: EventTable, times: np.ndarray) -> np.ndarray:
+    """The Kaplan-Meier curve of censoring. At a tie, events leave the risk set first."""
+    drops = table.censored > 0
+    hazard = table.censored[drops] / (table.at_risk - table.events)[drops]
+    curve = np.append(1.0, np.cumprod(1 - hazard))
+    return curve[np.searchsorted(table.time[drops], times, side="right")]
+
+
+def _weighted_concordance(
+    time: np.ndarray, event: np.ndarray, risk: np.ndarray, weight: np.ndarray, counts: np.ndarray
+) -> float:
+    """A pair weighs the `weight` of its event times the `counts` of its other row."""
+    risks, rank = np.unique(risk, return_inverse=True)
+    order = np.argsort(-time)
+    concordant, comparable = _count_pairs(
+        time[order],
+        event[order],
+        rank[order],
+        weight[order],
+        counts[order],
+        np.zeros(len(risks)),
+        np.zeros(len(risks)),
+    )
+    return concordant / comparable if comparable > 0 else np.nan
+
+
+@inline
+def _add(at_rank: np.ndarray, fenwick: np.ndarray, rank: int, count: float) -> None:
+    at_rank[rank] += count
+    while rank < len(fenwick):
+        fenwick[rank] += count
+        rank |= rank + 1
+
+
+@inline
+def _sum_below(fenwick: np.ndarray, rank: int) -> float:
+    total = 0.0
+    while rank > 0:
+        total += fenwick[rank - 1]
+        rank &= rank - 1
+    return total
+
+
+@kernel
+def _count_pairs(
+    time: np.ndarray,
+    event: np.ndarray,
+    rank: np.ndarray,
+    weight: np.ndarray,
+    counts: np.ndarray,
+    at_rank: np.ndarray,
+    fenwick: np.ndarray,
+) -> tuple[float, float]:
+    """The concordant and the comparable pairs among rows in descending order of time.
+
+    `at_rank` counts the cases passed so far by the rank of their risk, and `fenwick` is a
+    Fenwick tree over the same counts. Both start as zeros.
+    """
+    concordant = comparable = passed = 0.0
+    start = stop = 0
+    while start < len(time):
+        while stop < len(time) and time[stop] == time[start]:
+            stop += 1
+        # Rows censored at this time outlive its events; those events do not outlive each other.
+        for i in range(start, stop):
+            if not event[i]:
+                _add(at_rank, fenwick, rank[i], counts[i])
+                passed += counts[i]
+        for i in range(start, stop):
+            if event[i]:
+                concordant += weight[i] * (_sum_below(fenwick, rank[i]) + 0.5 * at_rank[rank[i]])
+                comparable += weight[i] * passed
+        for i in range(start, stop):
+            if event[i]:
+                _add(at_rank, fenwick, rank[i], counts[i])
+                passed += counts[i]
+        start = stop
+    return concordant, comparable
