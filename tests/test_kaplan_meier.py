@@ -39,21 +39,22 @@ def test_median_is_the_one_r_prints(case):
     assert_same(curve_of(case).quantile(level=case["level"]), case["printed_median"])
 
 
+# R's quantile() departs from its print() in two ways: it takes the middle of a flat stretch that
+# ends the curve, and it sorts a limit that is not monotone. These are the first crossings.
+FIRST_CROSSINGS = {
+    ("ends at one half", 0.5): [2, 1, None],
+    ("random 11", 0.25): [4, 4, None],
+    ("upper limit rises again", 0.1): [1, 1, 1],
+    ("upper limit rises again", 0.25): [1, 1, 1],
+}
+
+
 @each_case
-def test_other_quantiles_equal_r(case):
+def test_quantiles_equal_r(case):
     curve = curve_of(case)
     for q, theirs in zip(case["q"], case["quantiles"], strict=True):
-        if q != 0.5:
-            assert_same(curve.quantile(q, case["level"]), theirs)
-
-
-@pytest.mark.parametrize("name", ["ends at one half", "upper limit rises again"])
-def test_first_crossing_is_kept_where_r_has_two_medians(name):
-    # R's quantile() differs from its print(): it takes the middle of a last flat stretch, and
-    # sorts a confidence limit that is not monotone.
-    case = CASES[name]
-    assert case["quantiles"][case["q"].index(0.5)] != case["printed_median"]
-    assert_same(curve_of(case).quantile(), case["printed_median"])
+        expected = FIRST_CROSSINGS.get((case["name"], q), theirs)
+        assert_same(curve.quantile(q, case["level"]), expected)
 
 
 @each_case
