@@ -1,0 +1,219 @@
+"""Work out each training column's scale and levels, and whether it is of any use."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+
+from stattrees.inputs.columns import (
+    KIND_WORDS,
+    MEASURED,
+    Column,
+    Kind,
+    Level,
+    as_floats,
+    factorize,
+    kind_of,
+    occurring,
+    plain,
+    zone_of,
+)
+from stattrees.inputs.errors import InputError, listed
+from stattrees.inputs.schema import NOT_FINITE, Predictor, Scale, find_column
+from stattrees.inputs.screening import is_text_identifier
+from stattrees.inputs.table import Table, Vector, refuse_duplicates
+
+MAX_LEVELS = 1000
+CONSTANT, ALL_MISSING, IDENTIFIER = "constant", "all missing", "text identifier"
+
+
+class Source(NamedTuple):
+    """A predictor and its training data, converted only when asked for so that X is not copied."""
+
+    predictor: Predictor
+    column: Column  # for a predictor with levels, codes as `factorize` gives them
+    rows: np.ndarray | None = None  # the rows of the column that count; None for all
+    recode: np.ndarray | None = None  # from those codes to level positions + 1, unless that is + 1
+    notice: str | None = None  # a reading of the column that the user may not expect
+
+    def level_codes(self) -> np.ndarray:
+        """0 for missing, and otherwise the position of the level plus one."""
+        codes = _take(self.column, self.rows)
+        return codes + 1 if self.recode is None else self.recode.take(codes)
+
+    def values(self) -> np.ndarray:
+        """The rows that count, in value space. May be a view of X."""
+        if self.predictor.scale == "continuous":
+            return as_floats(_take(self.column, self.rows), self.predictor.kind)
+        codes = self.level_codes()
+        if self.predictor.ignored == IDENTIFIER:
+            return np.where(codes == 0, np.nan, -1.0)
+        return np.where(codes == 0, np.nan, codes - 1.0)
+
+
+def _take(column: Column, rows: np.ndarray | None) -> Column:
+    return column if rows is None else column[rows]
+
+
+def read_predictors(
+    table: Table, rows: np.ndarray | None, counts: np.ndarray, scales: Mapping[Any, Scale] | None
+) -> list[Source]:
+    """Describe every column from the given rows (None for all), which hold `counts` cases."""
+    names = table.names or [f"x{j}" for j in range(table.shape[1])]
+    refuse_duplicates(names)
+    asked = _asked_scales(scales, names)
+    # One pass in memory order is much quicker than one for each column of a row-major array.
+    all_finite = _is_finite_array(table.data)
+    n_cases = counts.sum()
+    sources = []
+    for j, (name, column) in enumerate(zip(names, table.columns(), strict=True)):
+        kind = kind_of(_take(column, rows) if column.dtype == object else column)
+        scale = _scale(name, column, kind, asked.get(j))
+        if kind in ("number", "float32") and not all_finite:
+            _refuse_infinite(Vector(column, name, table.index), rows)
+        if scale == "continuous":
+            sources.append(_continuous(name, column, rows, kind))
+        else:
+            may_be_identifier = kind in ("text", "mixed") and j not in asked
+            sources.append(
+                _with_levels(name, column, rows, kind, scale, counts, n_cases, may_be_identifier)
+            )
+    return sources
+
+
+def _asked_scales(scales: Mapping[Any, Scale] | None, names: list[str]) -> dict[int, Scale]:
+    if scales is None:
+        return {}
+    if not isinstance(scales, Mapping):
+        raise InputError("scales must be a dictionary such as {'stage': 'ordinal'}.")
+    for key, scale in scales.items():
+        if scale not in get_args(Scale):
+            raise InputError(
+                f"scales gives {key!r} the scale {scale!r}. Choose 'nominal', 'ordinal' or "
+                "'continuous'."
+            )
+    return {find_column(key, names, "scales"): scale for key, scale in scales.items()}
+
+
+def _scale(name: str, column: Column, kind: Kind, asked: Scale | None) -> Scale:
+    if kind == "complex":
+        raise InputError(f"Complex data not supported: {name!r} holds complex numbers.")
+    if asked == "continuous" and kind in ("text", "mixed"):
+        raise InputError(
+            f"{name!r} holds {KIND_WORDS[kind]}, so it cannot be continuous. Convert it with "
+            "pd.to_numeric or pd.to_datetime, or make it 'ordinal' in scales."
+        )
+    if asked:
+        return asked
+    if isinstance(column, pd.Categorical):
+        return "ordinal" if column.ordered else "nominal"
+    return "continuous" if kind in MEASURED else "nominal"
+
+
+def _is_finite_array(data: Any) -> bool:
+    """Whether the data are one array of numbers, none of them infinite."""
+    if not isinstance(data, np.ndarray) or data.dtype.kind not in "iuf":
+        return False
+    step = max(2**18 // data.shape[1], 1)
+    return not any(np.isinf(data[i : i + step]).any() for i in range(0, len(data), step))
+
+
+def _refuse_infinite(vector: Vector, rows: np.ndarray | None) -> None:
+    column = vector.column
+    if isinstance(column, pd.Categorical) and column.categories.dtype.kind in "iu":
+        return
+    if column.dtype.kind not in "iu":
+        infinite = np.isinf(as_floats(_take(column, rows), "number"))
+        if rows is not None and infinite.any():
+            infinite = np.isin(np.arange(len(column)), rows[infinite])
+        vector.refuse(infinite, NOT_FINITE)
+
+
+def _continuous(name: str, column: Column, rows: np.ndarray | None, kind: Kind) -> Source:
+    ignored = None
+    # Two rows usually show that a column varies.
+    first, second = as_floats(column[:2] if rows is None else column[rows[:2]], kind)[[0, -1]]
+    if not (first < second or first > second):
+        values = as_floats(_take(column, rows), kind)
+        if np.isnan(values).all():
+            ignored = ALL_MISSING
+        elif (values == first).all():
+            ignored = CONSTANT
+    zone = zone_of(_take(column, rows)) if kind == "date" else None
+    return Source(Predictor(name, "continuous", (), ignored, kind, zone), column, rows)
+
+
+def _with_levels(
+    name: str,
+    column: Column,
+    rows: np.ndarray | None,
+    kind: Kind,
+    scale: Scale,
+    counts: np.ndarray,
+    n_cases: float,
+    may_be_identifier: bool,
+) -> Source:
+    all_codes, distinct = factorize(column)
+    codes = _take(all_codes, rows)
+    present = occurring(codes, len(distinct))
+    missing = codes < 0
+    n_present = int(n_cases - counts[missing].sum())
+    if may_be_identifier and is_text_identifier(len(present), n_present):
+        return Source(Predictor(name, scale, (), IDENTIFIER, kind), all_codes, rows)
+    if len(present) > MAX_LEVELS:
+        raise InputError(
+            f"{name!r} has {len(present):,} levels; the limit is {MAX_LEVELS:,}. Combine the rare "
+            "ones, leave the column out, or convert it if it holds numbers or dates."
+        )
+
+    raw = list(distinct[present])
+    found = [plain(value) for value in raw]
+    order = list(range(len(found)))
+    if not isinstance(column, pd.Categorical):
+        keys = raw if kind in MEASURED else [_sort_key(level, scale) for level in found]
+        order.sort(key=keys.__getitem__)
+    # Values that read alike, such as 1 and "1", are one level.
+    levels: dict[str, Level] = {}
+    for i in order:
+        levels.setdefault(str(found[i]), found[i])
+    code_of = {text: code for code, text in enumerate(levels, start=1)}
+    new_codes = [code_of[str(level)] for level in found]
+
+    recode = None
+    if new_codes != list(range(1, len(distinct) + 1)):
+        recode = np.zeros(len(distinct) + 1, dtype=np.min_scalar_type(len(levels)))
+        recode[present] = new_codes
+    ignored = None
+    if not levels:
+        ignored = ALL_MISSING
+    elif len(levels) == 1 and not missing.any():
+        ignored = CONSTANT
+    predictor = Predictor(name, scale, tuple(levels.values()), ignored, kind)
+    notice = None if isinstance(column, pd.Categorical) else _notice(predictor)
+    return Source(predictor, all_codes, rows, recode, notice)
+
+
+def _notice(predictor: Predictor) -> str | None:
+    if predictor.scale == "ordinal" and predictor.kind in ("text", "mixed"):
+        return (
+            f"The levels of {predictor.name!r} are taken in the order {listed(predictor.levels)}. "
+            "For another order, make it an ordered pd.Categorical."
+        )
+    if predictor.kind == "mixed":
+        return (
+            f"{predictor.name!r} holds {KIND_WORDS['mixed']}, so it is read as "
+            f"{len(predictor.levels):,} unordered levels."
+        )
+    return None
+
+
+def _sort_key(level: Level, scale: Scale) -> tuple[Any, ...]:
+    """Numbers come before text. On an ordinal scale "5-9" comes before "10-14"."""
+    if not isinstance(level, str):
+        return (0, level)
+    if scale == "nominal":
+        return (1, level)
+    parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", level)
+    return (1, [float(part) if i % 2 else part for i, part in enumerate(parts)], level)

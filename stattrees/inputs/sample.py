@@ -1,0 +1,144 @@
+"""The training data, checked: the rows that count, their outcome, and the predictors."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stattrees.inputs.binning import Binning
+from stattrees.inputs.codes import Codes, encode
+from stattrees.inputs.errors import InputError
+from stattrees.inputs.predictors import ALL_MISSING, CONSTANT, IDENTIFIER, Source, read_predictors
+from stattrees.inputs.schema import Scale, Schema
+from stattrees.inputs.table import Table, as_table, as_vector
+from stattrees.inputs.targets import (
+    Outcome,
+    OutcomeType,
+    make_classes,
+    make_numbers,
+    make_survival,
+    read_target,
+)
+from stattrees.inputs.weights import read_counts
+
+_IGNORED_BECAUSE = {
+    CONSTANT: "constant",
+    ALL_MISSING: "all missing",
+    IDENTIFIER: "a text identifier, with a different value in nearly every row",
+}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The kept rows of X: sorted by time for a survival outcome, and otherwise in their order.
+
+    A sample reads X in place, so X must not change while the sample is in use.
+    """
+
+    schema: Schema
+    outcome: Outcome
+    counts: np.ndarray  # the cases that each row stands for
+    source_rows: np.ndarray  # each row's position in X
+    notices: list[str]
+    _sources: list[Source] = field(repr=False)  # these keep the order of X
+    _order: np.ndarray | None = field(repr=False)  # from that order to the sample's
+
+    def codes(self, binning: Binning) -> Codes:
+        """All predictors as integer codes, with continuous ones binned."""
+        counts = self.counts
+        if self._order is not None and counts.max() > 1:
+            counts = np.empty_like(counts)
+            counts[self._order] = self.counts
+        return encode(self._sources, counts, self._order, binning)
+
+    def values(self, j: int) -> np.ndarray:
+        """Predictor j in value space."""
+        values = self._sources[j].values()
+        return values.copy() if self._order is None else values[self._order]
+
+
+def make_sample(
+    X: Any,
+    y: Any,
+    outcome: OutcomeType,
+    *,
+    freq_weight: Any = None,
+    scales: Mapping[Any, Scale] | None = None,
+    spss: bool = False,
+) -> Sample:
+    """Check the training data. Rows left out have no effect on levels, bins or classes."""
+    table = as_table(X)
+    n_rows = table.shape[0]
+    target, missing = read_target(y, outcome)
+    target.check_matches("X", n_rows, table.index)
+    unknown = "the time or status" if outcome == "survival" else f"the target {target.name!r}"
+    left_out = {f"{unknown} is missing": missing}
+    counts = np.ones(n_rows)
+    if freq_weight is not None:
+        weights = as_vector(freq_weight, "freq_weight")
+        weights.check_matches("X", n_rows, table.index)
+        counts = read_counts(weights, rounded=spss)
+        left_out[f"the weight {weights.name!r} {'rounds to' if spss else 'is'} zero"] = counts == 0
+    if spss:
+        left_out["every predictor is missing"] = _all_missing(table)
+    kept, notices = _keep_rows(left_out, counts)
+
+    source_rows = np.flatnonzero(kept)
+    rows, column = None, target.column
+    if len(source_rows) < n_rows:
+        rows, column, counts = source_rows, column[source_rows], counts[source_rows]
+    order = None
+    result: Outcome
+    if outcome == "classes":
+        result = make_classes(target.name, column)
+    elif outcome == "numbers":
+        result = make_numbers(target, kept)
+    else:
+        result, order = make_survival(target.name, column)
+
+    sources = read_predictors(table, rows, counts, scales)
+    schema = Schema(tuple(source.predictor for source in sources), table.names is not None)
+    notices += _column_notices(sources)
+    if order is not None:
+        counts, source_rows = counts[order], source_rows[order]
+    return Sample(schema, result, counts, source_rows, notices, sources, order)
+
+
+def _all_missing(table: Table) -> np.ndarray:
+    missing = np.ones(table.shape[0], dtype=bool)
+    for j in range(table.shape[1]):
+        missing &= pd.isna(table.column(j))
+        if not missing.any():
+            break
+    return missing
+
+
+def _keep_rows(left_out: dict[str, np.ndarray], counts: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Which rows remain, and a notice for each reason. A row counts under its first reason."""
+    kept = np.ones(len(counts), dtype=bool)
+    notices = []
+    for reason, applies in left_out.items():
+        dropped = kept & applies
+        if n_rows := int(np.count_nonzero(dropped)):
+            n_cases = int(counts[dropped].sum())
+            cases = "" if n_cases in (0, n_rows) else f" ({_counted(n_cases, 'case')})"
+            notices.append(f"Left out {_counted(n_rows, 'row')}{cases} where {reason}.")
+            kept &= ~dropped
+    if not kept.any():
+        raise InputError(f"There are no rows to fit. {' '.join(notices)}")
+    return kept, notices
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _column_notices(sources: list[Source]) -> Iterator[str]:
+    for source in sources:
+        predictor = source.predictor
+        if predictor.ignored:
+            yield f"Left out {predictor.name!r}: it is {_IGNORED_BECAUSE[predictor.ignored]}."
+        elif source.notice:
+            yield source.notice

@@ -1,0 +1,30 @@
+"""Frequency weights: how many cases each row stands for."""
+
+import numpy as np
+
+from stattrees.inputs.columns import KIND_WORDS, NUMERIC, as_floats, kind_of
+from stattrees.inputs.errors import InputError
+from stattrees.inputs.table import Vector
+
+
+def read_counts(weights: Vector, *, rounded: bool) -> np.ndarray:
+    """Whole numbers of cases, as float64. With `rounded`, halves go up, as in SPSS."""
+    kind = kind_of(weights.column)
+    if kind not in NUMERIC:
+        raise InputError(
+            f"Frequency weights must be numbers, but {weights.name!r} holds {KIND_WORDS[kind]}. "
+            "Convert it with pd.to_numeric."
+        )
+    counts = as_floats(weights.column, kind)
+    weights.refuse(
+        ~np.isfinite(counts) | (counts < 0),
+        "A frequency weight cannot be negative, missing or infinite; 0 leaves a row out.",
+    )
+    whole = np.floor(counts + 0.5)
+    if not rounded:
+        weights.refuse(
+            whole != counts,
+            "freq_weight counts repeated rows, so it takes whole numbers. Sampling weights "
+            "belong in survey_weight.",
+        )
+    return whole
