@@ -1,0 +1,22 @@
+"""Decision trees grown by significance tests."""
+
+from stattrees.analysis.study import Analysis, analyze
+from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, SurvivalTree
+from stattrees.inputs.errors import DataWarning, InputError
+from stattrees.inputs.files import read
+from stattrees.inputs.forcing import Split
+from stattrees.inputs.targets import surv
+
+__version__ = "0.1.0"
+__all__ = [
+    "Analysis",
+    "CHAIDClassifier",
+    "CHAIDRegressor",
+    "DataWarning",
+    "InputError",
+    "Split",
+    "SurvivalTree",
+    "analyze",
+    "read",
+    "surv",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from stattrees.cli import main
+
+sys.exit(main())

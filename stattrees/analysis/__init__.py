@@ -1,0 +1,1 @@
+"""Studies: a fitted model together with its rows."""

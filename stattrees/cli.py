@@ -1,0 +1,107 @@
+"""The `stattrees` command."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import stattrees
+from stattrees.analysis.choice import MODELS
+from stattrees.inputs.errors import InputError
+
+SCALES = ("nominal", "ordinal", "continuous")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\nSee '{self.prog} --help'.\n")
+
+
+def _cases(text: str) -> float:
+    return int(text) if text.isdigit() else float(text)
+
+
+def _add_data_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="FILE", help="the table")
+    one: dict[str, Any] = {"metavar": "COLUMN"}
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add = parser.add_argument_group("outcome").add_argument
+    add("--target", **one, help="a class or numeric outcome")
+    add("--time", **one, help="follow-up time of a survival outcome")
+    add("--event", **one, help="status at that time")
+    add("--event-value", **many, metavar="CODE", help="codes that mean an event, unless 0/1")
+    add("--censored", **many, metavar="CODE", help="codes that mean censored, if there are 3+")
+    add = parser.add_argument_group("columns").add_argument
+    add("--predictors", **one, **many, help="use only these, without screening them")
+    add("--exclude", **one, **many, help="leave these out")
+    for scale in SCALES:
+        add(f"--{scale}", **one, **many, help=f"treat these as {scale}; may name the target")
+    add("--freq-weight", **one, help="the number of cases that each row stands for")
+
+
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--model", choices=MODELS, help="default: tree, the significance tree for the outcome")
+    add("--split", choices=("multiway", "exhaustive", "binary"), help="default: multiway")
+    add("--adjust", choices=("family", "kass", "none"), help="default: family")
+    add("--test", help="pearson or likelihood_ratio for classes; robust or f for numbers")
+    add("--alpha", type=float, metavar="P", help="level for splitting (default 0.05)")
+    add("--alpha-merge", type=float, metavar="P", help="level for merging (default 0.01)")
+    add("--alpha-resplit", type=float, metavar="P", help="level for splitting a merged group")
+    add("--max-depth", type=int, metavar="N")
+    add("--min-samples-split", type=_cases, metavar="N", help="smallest node to split (30)")
+    add("--min-samples-leaf", type=_cases, metavar="N", help="smallest branch (15)")
+    add("--n-bins", type=int, metavar="N", help="bins of a continuous predictor (10)")
+    add("--force", metavar="COLUMN", help="make the first split on this predictor")
+    add("--symmetric", action="store_true", help="let each level share one predictor")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="stattrees", description=stattrees.__doc__)
+    parser.add_argument("--version", action="version", version=stattrees.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    fit = commands.add_parser(
+        "fit",
+        help="grow a tree and print it",
+        usage="%(prog)s FILE (--target COLUMN | --time COLUMN --event COLUMN) [options]",
+        argument_default=argparse.SUPPRESS,
+    )
+    fit.set_defaults(run=_fit)
+    _add_data_options(fit)
+    _add_model_options(fit)
+    add = fit.add_argument_group("output").add_argument
+    add("--times", nargs="+", type=float, metavar="T", help="show survival at these times")
+    return parser
+
+
+def _analyze(options: dict[str, Any]) -> stattrees.Analysis:
+    scales: dict[str, str] = {}
+    for scale in SCALES:
+        for column in options.pop(scale, ()):
+            if scales.setdefault(column, scale) != scale:
+                raise InputError(f"{column!r} is both {scales[column]} and {scale}. Choose one.")
+    return stattrees.analyze(**options, **({"scales": scales} if scales else {}))
+
+
+def _fit(options: dict[str, Any]) -> None:
+    times = options.pop("times", ())
+    print(_analyze(options).summary(times), flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    options = vars(_parser().parse_args(arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the console
+    try:
+        options.pop("run")(options)
+    except InputError as error:
+        print(f"stattrees: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing left to flush
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: parameters, and a choice of statistic, search and stopping."""

@@ -1,0 +1,156 @@
+"""What all estimators share, and what all single trees share."""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from stattrees.growth.stopping import Stop
+from stattrees.inputs.errors import DataWarning, InputError
+from stattrees.inputs.sample import Sample, make_sample
+from stattrees.tree.routing import route
+from stattrees.tree.tables import candidates_table, identity_columns, nodes_table
+from stattrees.tree.tree import Tree
+
+Class = TypeVar("Class", bound=type)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(shared_documentation: str = "") -> Callable[[Class], Class]:
+    """Write the constructor that scikit-learn needs from a class's annotated attributes.
+
+    The shared documentation takes the place of the line "{shared}" in the class's own.
+    """
+
+    def decorate(cls: Class) -> Class:
+        own = inspect.cleandoc(cls.__doc__ or "")
+        cls.__doc__ = own.replace("{shared}", inspect.cleandoc(shared_documentation))
+        return dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[return-value]
+
+    return decorate
+
+
+class Model(BaseEstimator):
+    """Turns the user's table into a `Sample`, and hands that to `_fit`."""
+
+    _outcome: ClassVar[Literal["classes", "numbers", "survival"]]
+    scales: Any
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        survey_weight: Any = None,
+        freq_weight: Any = None,
+        strata: Any = None,
+        cluster: Any = None,
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Predictors as they are: numbers, text, categoricals, dates, with missing values.
+        y : Series or array
+            The outcome. For survival, the result of `stattrees.surv`.
+        freq_weight : array, optional
+            Whole numbers. A row with weight 3 counts exactly as three rows.
+        survey_weight, strata, cluster : array, optional
+            A survey design. Not supported yet, and refused.
+        """
+        design = {"survey_weight": survey_weight, "strata": strata, "cluster": cluster}
+        for name, value in design.items():
+            if value is not None:
+                raise InputError(
+                    f"{type(self).__name__} cannot honour {name}: it has no design-based tests. "
+                    "Do not pass sampling weights as freq_weight, which would make them look "
+                    "like extra cases."
+                )
+        sample = make_sample(
+            X, y, self._outcome, freq_weight=freq_weight, scales=self.scales, spss=self._as_spss()
+        )
+        self._fit(sample)
+        self._describe(sample)
+        if sample.notices:
+            warnings.warn(" ".join(sample.notices), DataWarning, stacklevel=2)
+        return self
+
+    def _as_spss(self) -> bool:
+        return False
+
+    def _fit(self, sample: Sample) -> None:
+        raise NotImplementedError
+
+    def _describe(self, sample: Sample) -> None:
+        self.schema_, self.notices_ = sample.schema, list(sample.notices)
+        self.outcome_name_ = sample.outcome.name
+        self.n_features_in_ = len(sample.schema.predictors)
+        vars(self).pop("feature_names_in_", None)
+        if sample.schema.named:
+            self.feature_names_in_ = np.array([p.name for p in sample.schema.predictors], object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "schema_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
+        return tags
+
+
+class SingleTree(Model):
+    """A fitted tree's tables, routing and editing."""
+
+    _no_variation: ClassVar[str]
+    tree_: Tree
+    estimates_: Any
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The node in which each row ends: a leaf, unless one of its levels is unseen."""
+        check_is_fitted(self)
+        return route(self.tree_, X)
+
+    def nodes(self) -> pd.DataFrame:
+        """One row per node, breadth-first from 0, with its test or its reason for stopping."""
+        check_is_fitted(self)
+        return nodes_table(self.tree_, self._no_variation)
+
+    def leaves(self) -> pd.DataFrame:
+        """One row per leaf, with its rule and estimates, and 95% intervals."""
+        return self._leaves()
+
+    def _leaves(self, **options: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        leaves = self.tree_.leaves
+        estimates = self.estimates_.columns(leaves, **options)
+        return pd.DataFrame(identity_columns(self.tree_, leaves) | estimates)
+
+    def candidates(self, node: int = 0) -> pd.DataFrame:
+        """One row per predictor tried at a node, best first. Empty if none was tried."""
+        check_is_fitted(self)
+        return candidates_table(self.tree_, self.tree_.check_node(node))
+
+    def collapse(self, *nodes: int) -> Self:
+        """A copy of the tree in which the given nodes are leaves. Later nodes are renumbered."""
+        check_is_fitted(self)
+        return self._cut_back([self.tree_.check_node(node) for node in nodes], Stop.BY_HAND)
+
+    def _cut_back(self, new_leaves: Any, reason: Stop) -> Self:
+        smaller = copy.copy(self)
+        smaller.tree_, kept = self.tree_.cut_back(new_leaves, reason)
+        smaller.estimates_ = self.estimates_.cut_back(smaller.tree_, kept)
+        return smaller
+
+    def __str__(self) -> str:
+        from stattrees.output.text import tree_text
+
+        return tree_text(self) if self.__sklearn_is_fitted__() else repr(self)

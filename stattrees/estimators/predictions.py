@@ -1,0 +1,98 @@
+"""Predictions of a single tree, for each kind of outcome."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from stattrees.estimators.base import SingleTree
+from stattrees.estimators.survival import StepFunction, SurvivalMixin
+from stattrees.inputs.settings import time_points
+from stattrees.stats.kaplan_meier import KaplanMeier
+from stattrees.tree.curves import SurvivalEstimates
+from stattrees.tree.estimates import ClassEstimates, MeanEstimates
+
+
+class ClassificationTree(ClassifierMixin, SingleTree):
+    _outcome = "classes"
+    _no_variation = "pure: all cases are in one class"
+    estimates_: ClassEstimates
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimates_.labels
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of least expected cost in each row's node."""
+        nodes = self.apply(X)
+        return self.estimates_.predicted[nodes]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The share of each of `classes_` in each row's node."""
+        nodes = self.apply(X)
+        return self.estimates_.shares.take(nodes, axis=0)
+
+
+class RegressionTree(RegressorMixin, SingleTree):
+    _outcome = "numbers"
+    _no_variation = "pure: the outcome is constant"
+    estimates_: MeanEstimates
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean of each row's node."""
+        nodes = self.apply(X)
+        return self.estimates_.mean[nodes]
+
+
+class KaplanMeierTree(SurvivalMixin, SingleTree):
+    _outcome = "survival"
+    _no_variation = "no events to compare"
+    estimates_: SurvivalEstimates
+
+    def leaves(self, times: Any = (), horizon: float | None = None) -> pd.DataFrame:
+        """One row per leaf: events, median, survival at `times` and restricted mean.
+
+        Intervals are at 95%. A median that is not reached is NaN. The restricted mean runs to
+        `horizon`, by default the latest time up to which every leaf's curve is known.
+        """
+        return self._leaves(times=time_points(times), horizon=horizon)
+
+    def curve(self, node: int) -> pd.DataFrame:
+        """A node's Kaplan-Meier curve at each of its times, with Greenwood's 95% interval."""
+        curve = self.estimates_.curve(self.tree_.check_node(node))
+        table = curve.table
+        counts = {"at_risk": table.at_risk, "events": table.events, "censored": table.censored}
+        low, high = curve.interval_at(table.time)
+        return pd.DataFrame(
+            {"time": table.time}
+            | {name: values.round().astype(np.int64) for name, values in counts.items()}
+            | {"survival": curve.at(table.time), "survival_low": low, "survival_high": high}
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Risk: the event rate of each row's node, relative to that of the training sample."""
+        nodes = self.apply(X)
+        return self.estimates_.relative_rate[nodes]
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """Kaplan-Meier survival, rows by times. A curve stays level beyond its follow-up."""
+        points = time_points(times)
+        return self._per_node(self.apply(X), lambda curve: curve.at(points))
+
+    def predict_cumulative_hazard(self, X: Any, times: Any) -> np.ndarray:
+        """The Nelson-Aalen estimate, rows by times."""
+        points = time_points(times)
+        return self._per_node(self.apply(X), lambda curve: curve.cumulative_hazard_at(points))
+
+    def predict_survival_function(self, X: Any) -> np.ndarray:
+        """One callable curve per row, as scikit-survival returns them."""
+        return self._per_node(
+            self.apply(X), lambda curve: StepFunction(curve.table.time, curve.at(curve.table.time))
+        )
+
+    def _per_node(self, nodes: np.ndarray, read: Callable[[KaplanMeier], Any]) -> np.ndarray:
+        reached = np.bincount(nodes, minlength=len(self.tree_)) > 0
+        answers = np.array([read(self.estimates_.curve(node)) for node in np.flatnonzero(reached)])
+        return answers.take((np.cumsum(reached) - 1)[nodes], axis=0)

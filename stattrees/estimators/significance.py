@@ -1,0 +1,263 @@
+"""The three significance trees."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from stattrees.estimators.base import SingleTree, parameters
+from stattrees.estimators.predictions import ClassificationTree, KaplanMeierTree, RegressionTree
+from stattrees.growth.binary import Binary
+from stattrees.growth.groups import Groups
+from stattrees.growth.guided import GuidedGrowth
+from stattrees.growth.judge import Significance
+from stattrees.growth.merging import Merging
+from stattrees.growth.resplit import Resplit
+from stattrees.growth.sapling import Sapling
+from stattrees.growth.splitter import Candidates, Splitter
+from stattrees.growth.stopping import Limits
+from stattrees.growth.tally import Tally
+from stattrees.inputs.binning import Binning
+from stattrees.inputs.codes import Codes
+from stattrees.inputs.errors import InputError
+from stattrees.inputs.forcing import MAX_GIVEN_BRANCHES, read_orders
+from stattrees.inputs.sample import Sample
+from stattrees.inputs.settings import cases, cost_matrix, one_of, share, whole_number
+from stattrees.stats.chi_square import ChiSquare
+from stattrees.stats.f_test import FTest
+from stattrees.stats.log_rank import LogRank
+from stattrees.tree.curves import SurvivalEstimates
+from stattrees.tree.estimates import ClassEstimates, MeanEstimates
+from stattrees.tree.tree import Tree
+
+SPSS_DEFAULTS = {
+    "alpha_merge": 0.05,
+    "adjust": "kass",
+    "max_depth": 3,
+    "min_samples_split": 100,
+    "min_samples_leaf": 50,
+    "conventions": "spss",
+}
+
+_SHARED_PARAMETERS = """
+    alpha : float, default 0.05
+        A node is split if its best adjusted p-value is at most this.
+    alpha_merge : float, default 0.01
+        Two categories are merged while the p-value between them is above this.
+    split : {"multiway", "exhaustive", "binary"}, default "multiway"
+        CHAID merging, exhaustive CHAID, or two-way cuts at exact values.
+    adjust : {"family", "kass", "none"}, default "family"
+        "family" keeps the chance of splitting a node without any effect at most `alpha`.
+        "kass" is the classical rule, which allows for merging but not for many predictors.
+    max_depth : int, optional
+    min_samples_split, min_samples_leaf : int or float, default 30 and 15
+        The fewest cases in a node to be split, and in a branch. A float is a share of all cases.
+    n_bins : int, default 10
+        Continuous predictors are cut into so many bins before merging. Binary splits use none.
+    scales : dict, optional
+        {"column": "nominal" | "ordinal" | "continuous"}, where the column's type misleads.
+    alpha_resplit : float, optional
+        After each merge, split the new group again if its parts differ at this level.
+    force : str or dict, optional
+        A column forces the first split. A dict maps paths to a column, a `Split`, or None for a
+        leaf. A path holds one value per split on the way down, or `...` for any branch.
+    symmetric : bool, default False
+        Let the nodes of each level share one predictor.
+"""
+
+
+@parameters()
+class SignificanceTree(SingleTree):
+    alpha: float = 0.05
+    alpha_merge: float = 0.01
+    split: str = "multiway"
+    adjust: str = "family"
+    max_depth: int | None = None
+    min_samples_split: float = 30
+    min_samples_leaf: float = 15
+    n_bins: int = 10
+    scales: dict[Any, str] | None = None
+    alpha_resplit: float | None = None
+    force: Any = None
+    symmetric: bool = False
+
+    def _statistic(self, sample: Sample, max_groups: int) -> Any:
+        raise NotImplementedError
+
+    def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> Any:
+        raise NotImplementedError
+
+    def _fit(self, sample: Sample) -> None:
+        tree, sapling = self._grow(sample)
+        self.tree_, self.estimates_ = tree, self._estimates(sample, tree, sapling)
+
+    def _grow(self, sample: Sample) -> tuple[Tree, Sapling]:
+        n_cases = sample.counts.sum()
+        limits = Limits(
+            math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth, 0),
+            cases("min_samples_split", self.min_samples_split, n_cases),
+            cases("min_samples_leaf", self.min_samples_leaf, n_cases),
+        )
+        orders = read_orders(self.force, sample.schema)
+        symmetric = one_of("symmetric", self.symmetric, (False, True))
+        splitter = self._splitter(sample, limits)
+        growth = GuidedGrowth(sample, splitter, limits, self.alpha, orders, symmetric)
+        sapling = growth.grow()
+        return Tree.of(sample.schema, sapling, growth.decisions), sapling
+
+    def _splitter(self, sample: Sample, limits: Limits) -> Splitter:
+        two_way = one_of("split", self.split, ("multiway", "exhaustive", "binary")) == "binary"
+        judge = Significance.of(
+            one_of("adjust", self.adjust, ("family", "kass", "none")),
+            share("alpha", self.alpha),
+            sum(not predictor.ignored for predictor in sample.schema.predictors),
+        )
+        n_bins = whole_number("n_bins", self.n_bins, 2, 1000)
+        codes = sample.codes(Binning(None if two_way else n_bins, self._as_spss()))
+        n_codes = np.diff(codes.starts)
+        max_groups = 1 + int(n_codes[~(codes.ordered & two_way)].max(initial=MAX_GIVEN_BRANCHES))
+        max_slots = max(int(n_codes.max()), max_groups)
+        statistic = self._statistic(sample, max_groups)
+        binary = Binary.of(limits.min_leaf, max_slots, max_groups, statistic.width)
+        work = Tally.of(len(sample.counts), max_slots, max_groups, statistic.width)
+        search = self._search(binary, codes, statistic.pair_width)
+        return Splitter(
+            codes, statistic, search, judge, two_way, work, Candidates.of(codes, two_way)
+        )
+
+    def _search(self, binary: Binary, codes: Codes, pair_width: int) -> Binary | Merging:
+        alpha_merge = share("alpha_merge", self.alpha_merge)
+        if self.alpha_resplit is not None:
+            if self.split != "multiway":
+                raise InputError("alpha_resplit applies to split='multiway' only. Leave it out.")
+            if share("alpha_resplit", self.alpha_resplit) > alpha_merge:
+                raise InputError(
+                    f"alpha_resplit is above alpha_merge ({alpha_merge}), so it would undo "
+                    "merges as they are made. Lower it, or raise alpha_merge."
+                )
+        if self.split == "binary":
+            return binary
+        n_codes = int(np.diff(codes.starts).max())
+        return Merging(
+            log_alpha_merge=math.log(alpha_merge),
+            exhaustive=self.split == "exhaustive",
+            ibm_multiplier=self._as_spss(),
+            thorough=self.adjust == "family",
+            groups=Groups.of(n_codes, pair_width),
+            binary=binary,
+            resplit=Resplit.of(self.alpha_resplit, n_codes, pair_width)
+            if self.alpha_resplit
+            else None,
+        )
+
+
+@parameters()
+class _Chaid(SignificanceTree):
+    conventions: str = "default"
+
+    def _as_spss(self) -> bool:
+        return one_of("conventions", self.conventions, ("default", "spss")) == "spss"
+
+
+@parameters(_SHARED_PARAMETERS)
+class CHAIDClassifier(ClassificationTree, _Chaid):
+    """A classification tree grown by chi-square tests.
+
+    Parameters
+    ----------
+    {shared}
+    test : {"pearson", "likelihood_ratio"}, default "pearson"
+    costs : dict, DataFrame or array, optional
+        {(true class, predicted class): cost}. Costs change predictions, not growth.
+    conventions : {"default", "spss"}, default "default"
+        "spss" takes SPSS's binning, rounding of weights and exhaustive multiplier. See `spss`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> CHAIDClassifier().fit(X, y).nodes().loc[0, "predictor"]
+    'petal width (cm)'
+    """
+
+    test: str = "pearson"
+    costs: Any = None
+
+    @classmethod
+    def spss(cls, **overrides: Any) -> Self:
+        """An estimator with the defaults and conventions of SPSS's TREE command."""
+        return cls(**SPSS_DEFAULTS | overrides)
+
+    def _statistic(self, sample: Sample, max_groups: int) -> ChiSquare:
+        outcome = sample.outcome
+        likelihood_ratio = one_of("test", self.test, ("pearson", "likelihood_ratio")) != "pearson"
+        return ChiSquare.of(outcome.codes, len(outcome.labels), sample.counts, likelihood_ratio)
+
+    def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> ClassEstimates:
+        costs = cost_matrix(self.costs, sample.outcome.labels)
+        return ClassEstimates.of(tree, sapling, sample.outcome, costs)
+
+
+@parameters(_SHARED_PARAMETERS)
+class CHAIDRegressor(RegressionTree, _Chaid):
+    """A regression tree grown by F tests of means.
+
+    Parameters
+    ----------
+    {shared}
+    test : {"robust", "f"}, default "robust"
+        "robust" takes whichever of the classical F test and Welch's has the larger p-value, so
+        that unequal spread alone causes no split. "f" is the classical test.
+    conventions : {"default", "spss"}, default "default"
+        "spss" takes SPSS's binning, rounding of weights, exhaustive multiplier and infinite F.
+        See `spss`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> CHAIDRegressor(split="binary", max_depth=1).fit(X, y).leaves()["n"].sum().item()
+    442
+    """
+
+    test: str = "robust"
+
+    @classmethod
+    def spss(cls, **overrides: Any) -> Self:
+        """An estimator with the defaults and conventions of SPSS's TREE command."""
+        return cls(**SPSS_DEFAULTS | {"test": "f"} | overrides)
+
+    def _statistic(self, sample: Sample, max_groups: int) -> FTest:
+        welch = one_of("test", self.test, ("robust", "f")) == "robust"
+        return FTest.of(sample.outcome.values, sample.counts, welch, self._as_spss())
+
+    def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> MeanEstimates:
+        return MeanEstimates.of(tree, sapling, sample.outcome)
+
+
+@parameters(_SHARED_PARAMETERS)
+class SurvivalTree(KaplanMeierTree, SignificanceTree):
+    """A survival tree grown by log-rank tests, with Kaplan-Meier leaves.
+
+    Parameters
+    ----------
+    {shared}
+    test : {"logrank"}, default "logrank"
+
+    Examples
+    --------
+    >>> import pandas as pd, stattrees as st
+    >>> X = pd.DataFrame({"stage": ["early", "late"] * 20})
+    >>> tree = SurvivalTree().fit(X, st.surv(time=[9, 2, 8, 3] * 10, event=[1] * 40))
+    >>> tree.predict_survival(X.head(2), times=[2.5]).tolist()
+    [[1.0], [0.5]]
+    """
+
+    test: str = "logrank"
+
+    def _statistic(self, sample: Sample, max_groups: int) -> LogRank:
+        one_of("test", self.test, ("logrank",))
+        return LogRank.of(sample.outcome.time, sample.outcome.event, sample.counts, max_groups)
+
+    def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> SurvivalEstimates:
+        return SurvivalEstimates.of(tree, sapling, sample.outcome)

@@ -1,0 +1,122 @@
+"""The splitter: weigh predictors in a node, and record the best split of each."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stattrees.compiled import inner
+from stattrees.growth.judge import EVIDENCE, log_penalty, weigh_further, weigh_groups
+from stattrees.growth.tally import Tally, tally
+from stattrees.inputs.codes import Codes
+from stattrees.stats.statistic import TIE, Table, has_missing
+
+ABSENT = -1  # the branch of a level that no row of the node has
+
+
+class Candidates(NamedTuple):
+    """Every predictor's best split in one node.
+
+    Predictor j owns `starts[j]:starts[j + 1]` of `branches` and `cuts`. If it is nominal,
+    `branches` gives each code's branch. If it is ordered, it gives each branch's last code and
+    `cuts` each branch's upper bound, which is infinite for the last.
+    """
+
+    evidence: np.ndarray
+    starts: np.ndarray
+    branches: np.ndarray
+    cuts: np.ndarray
+
+    @classmethod
+    def of(cls, codes: Codes, two_way: bool) -> "Candidates":
+        room = np.where(codes.ordered & two_way, 2, np.diff(codes.starts))
+        starts = np.concatenate([[0], np.cumsum(room)])
+        evidence = np.zeros(len(room), EVIDENCE)
+        return cls(evidence, starts, np.zeros(starts[-1], np.int32), np.zeros(starts[-1]))
+
+    def part(self, j: int) -> slice:
+        return slice(self.starts[j], self.starts[j + 1])
+
+    def copy(self) -> "Candidates":
+        return Candidates(self.evidence.copy(), self.starts, self.branches.copy(), self.cuts.copy())
+
+
+class Splitter(NamedTuple):
+    """A statistic, a search and a judge, with their data and workspace."""
+
+    codes: Codes
+    statistic: Any
+    search: Any
+    judge: Any
+    midpoints: bool  # cut halfway to the next value, not at the top of a bin
+    work: Tally
+    candidates: Candidates
+
+
+@inner
+def _record_cuts(splitter: Splitter, table: Table, j: int) -> None:
+    codes, candidates, code = splitter.codes, splitter.candidates, splitter.work.code
+    valid, at = table.present[has_missing(table) :], candidates.starts[j]
+    for branch in range(table.group[valid[-1]]):
+        low, high = 0, len(valid) - 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if table.group[valid[middle]] <= branch else (low, middle)
+        below = codes.highest[codes.starts[j] + code[valid[low]]]
+        above = codes.lowest[codes.starts[j] + code[valid[high]]]
+        midpoint = below / 2 + above / 2
+        candidates.branches[at] = code[valid[low]]
+        candidates.cuts[at] = midpoint if splitter.midpoints and midpoint < above else below
+        at += 1
+    candidates.branches[at], candidates.cuts[at] = codes.starts[j + 1] - codes.starts[j], np.inf
+    candidates.evidence[j].missing_branch = np.int64(table.group[0]) if has_missing(table) else -1
+
+
+@inner
+def _record_levels(splitter: Splitter, table: Table, j: int) -> None:
+    """Number the branches in the order of their first levels, with missing values last."""
+    candidates, present = splitter.candidates, table.present
+    branches = candidates.branches[candidates.starts[j] : candidates.starts[j + 1]]
+    branch_of_group = candidates.cuts[candidates.starts[j] : candidates.starts[j + 1]]
+    for code in range(len(branches)):
+        branches[code] = branch_of_group[code] = ABSENT
+    n_branches = 0
+    for c in range(len(present)):
+        slot = present[(c + has_missing(table)) % len(present)]
+        if branch_of_group[table.group[slot]] == ABSENT:
+            branch_of_group[table.group[slot]] = n_branches
+            n_branches += 1
+        branches[splitter.work.code[slot]] = branch_of_group[table.group[slot]]
+    candidates.evidence[j].missing_branch = branches[0]
+
+
+@inner
+def weigh_predictors(
+    splitter: Splitter, rows: np.ndarray, n_cases: float, predictors: np.ndarray
+) -> int:
+    """Fill the candidates of the given predictors, and return the best one, or -1.
+
+    The statistic must have been prepared for these rows. Ties go to the predictor given first.
+    """
+    codes, statistic, evidence = splitter.codes, splitter.statistic, splitter.candidates.evidence
+    winner, best, n_competitors = -1, np.inf, 0
+    for j in predictors:
+        found, ordered = evidence[j], codes.ordered[j]
+        n_codes = codes.starts[j + 1] - codes.starts[j]
+        table = tally(splitter.work, statistic, codes.matrix[j], n_codes, rows)
+        found.n_categories, found.n_branches = len(table.present), 1
+        if len(table.present) > 1:
+            weigh_groups(splitter.judge, splitter.search, statistic, table, ordered, n_cases, found)
+        if found.n_branches < 2:
+            continue
+        if ordered:
+            _record_cuts(splitter, table, j)
+        else:
+            _record_levels(splitter, table, j)
+        weigh_further(splitter.judge, statistic, table, ordered, found)
+        n_competitors += 1
+        if winner < 0 or found.log_p_adjusted < best - TIE * (1 + abs(best)):
+            winner, best = j, found.log_p_adjusted
+    penalty = log_penalty(splitter.judge, max(n_competitors, 1))
+    for j in predictors:
+        evidence[j].log_p_adjusted += penalty
+    return winner

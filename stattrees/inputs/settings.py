@@ -1,0 +1,76 @@
+"""Checks on the parameters of estimators and their methods."""
+
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stattrees.inputs.errors import InputError, listed
+
+
+def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise InputError(f"{name} is {value!r}. Use one of {listed(choices, 20)}.")
+    return value
+
+
+def share(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{name} is {value!r}. Give a number above 0 and at most 1.")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} is {value!r}. Give a whole number {bounds}.")
+    return int(value)
+
+
+def cases(name: str, value: Any, n_cases: float) -> float:
+    """A number of cases, given as such or, as in scikit-learn, as a share of them all."""
+    if isinstance(value, float) and 0 < value < 1:
+        return float(math.ceil(value * n_cases))
+    return float(whole_number(name, value, 1))
+
+
+def time_points(times: Any) -> np.ndarray:
+    try:
+        points = np.atleast_1d(np.asarray(times, dtype=float))
+    except (TypeError, ValueError):
+        points = np.array([np.nan])
+    if points.ndim != 1 or not (points >= 0).all():
+        raise InputError(f"times is {times!r}. Give a list of numbers, none of them negative.")
+    return points
+
+
+def cost_matrix(costs: Any, labels: np.ndarray) -> np.ndarray | None:
+    """Costs by true class (rows) and predicted class (columns). Errors not named cost 1."""
+    if costs is None:
+        return None
+    advice = "Give {(true class, predicted class): cost}, with costs of zero or more."
+    if isinstance(costs, pd.DataFrame):
+        costs = costs.stack().to_dict()
+    matrix = 1 - np.eye(len(labels))
+    if isinstance(costs, Mapping):
+        position = {label: k for k, label in enumerate(labels.tolist())}
+        for pair, cost in costs.items():
+            if not isinstance(pair, tuple) or len(pair) != 2 or not set(pair) <= set(position):
+                raise InputError(
+                    f"costs has the key {pair!r}, but the classes are {listed(labels)}. {advice}"
+                )
+            matrix[position[pair[0]], position[pair[1]]] = cost
+    elif np.shape(costs) == matrix.shape:
+        matrix = np.array(costs, dtype=float)
+    else:
+        raise InputError(f"costs does not fit the classes {listed(labels)}. {advice}")
+    if not (np.isfinite(matrix) & (matrix >= 0)).all():
+        raise InputError(f"costs has a negative or missing entry. {advice}")
+    return matrix

@@ -1,0 +1,1 @@
+"""Formatting of results. Nothing here computes one."""

@@ -1,0 +1,156 @@
+"""What a statistic must provide, so that every search can use it.
+
+A statistic is a NamedTuple holding the outcome and its own workspace, with one body for each
+interface below. It is prepared once per node, then sees each predictor as a `Table`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stattrees.compiled import inline, inner, interface
+
+# Results this close count as tied, so that rounding never decides between them.
+TIE = 1e-11
+
+
+class Table(NamedTuple):
+    """One predictor in one node. A slot is a category, bin or value; slot 0 means missing."""
+
+    slots: np.ndarray  # the slot of each of the node's rows
+    cells: np.ndarray  # per slot: the number of cases, then the statistic's own sums
+    present: np.ndarray  # the slots that have cases, ascending
+    group: np.ndarray  # per slot: its group in the grouping being tested
+    grouped: np.ndarray  # per group: the sum of its cells
+    score: np.ndarray  # per slot: its score in the trend test
+
+
+class Result(NamedTuple):
+    """A test. `df2` is NaN unless the statistic is referred to F."""
+
+    statistic: float
+    df: float
+    df2: float
+    log_p: float
+
+
+@interface
+def prepare(statistic: Any, rows: np.ndarray) -> bool:
+    """Take up a node. False if its outcome does not vary, so that there is nothing to test."""
+    raise NotImplementedError
+
+
+@interface
+def tabulate(statistic: Any, slots: np.ndarray, cells: np.ndarray) -> None:
+    """Add each of the node's rows to the cells of its slot, which start at zero."""
+    raise NotImplementedError
+
+
+@interface
+def score_cuts(
+    statistic: Any, cells: np.ndarray, order: np.ndarray, sizes: np.ndarray, scores: np.ndarray
+) -> None:
+    """For each c, count the cases in the slots `order[:c + 1]` and score them against the rest.
+
+    Larger is better. A test's score is on the scale of a chi-square, and may be approximate.
+    """
+    raise NotImplementedError
+
+
+@interface
+def n_orderings(statistic: Any) -> int:
+    """How many ways there are to sort nominal categories before cutting them in two."""
+    raise NotImplementedError
+
+
+@interface
+def sort_key(statistic: Any, cell: np.ndarray, ordering: int) -> float:
+    """Where a category stands in one of those orderings."""
+    raise NotImplementedError
+
+
+@interface
+def tabulate_pairs(statistic: Any, table: Table, sums: np.ndarray) -> int:
+    """Fill, per slot, the sums that `pair_log_p` needs, cases first, and return their number.
+
+    Merging two categories adds their sums.
+    """
+    raise NotImplementedError
+
+
+@interface
+def pair_log_p(statistic: Any, first: np.ndarray, second: np.ndarray) -> float:
+    """Test two groups against each other, from their sums alone."""
+    raise NotImplementedError
+
+
+@interface
+def compare_groups(statistic: Any, table: Table, n_groups: int) -> Result:
+    """Test the grouping in `table.group` and `table.grouped`."""
+    raise NotImplementedError
+
+
+@interface
+def compare_trend(statistic: Any, table: Table) -> Result:
+    """Test for a trend over `table.score`, with missing values as a contrast of their own.
+
+    The scores of valid cases sum to zero and missing cases score zero. `table.group` is free
+    for the statistic's use.
+    """
+    raise NotImplementedError
+
+
+@interface
+def tail_ratio(statistic: Any, grouped: np.ndarray, thin_below: float) -> float:
+    """A factor of at most 1 that makes the statistic's tail safe where the table is thin.
+
+    It is 1 if no expected count is below `thin_below`.
+    """
+    raise NotImplementedError
+
+
+@inline
+def has_missing(table: Table) -> bool:
+    return table.present[0] == 0
+
+
+@inline
+def add_to(target: np.ndarray, source: np.ndarray) -> None:
+    for k in range(len(target)):
+        target[k] += source[k]
+
+
+@inline
+def copy_to(target: np.ndarray, source: np.ndarray) -> None:
+    """Slice assignment would need a temporary array, and is slow to compile."""
+    for k in range(len(target)):
+        target[k] = source[k]
+
+
+@inner
+def sum_groups(table: Table, n_groups: int) -> None:
+    """Fill `table.grouped` from `table.group`."""
+    for g in range(n_groups):
+        for k in range(table.cells.shape[1]):
+            table.grouped[g, k] = 0.0
+    for slot in table.present:
+        for k in range(table.cells.shape[1]):
+            table.grouped[table.group[slot], k] += table.cells[slot, k]
+
+
+def cells_as_pair_sums(statistic: Any, table: Table, sums: np.ndarray) -> int:
+    """`tabulate_pairs` for a statistic that can test a pair from its cells."""
+    for slot in table.present:
+        copy_to(sums[slot], table.cells[slot])
+    return table.cells.shape[1]
+
+
+@inline
+def add_triples(values: np.ndarray, slots: np.ndarray, cells: np.ndarray) -> None:
+    """`tabulate` for a statistic with three numbers per row."""
+    for i in range(len(slots)):
+        slot = slots[i]
+        first, second, third = values[i, 0], values[i, 1], values[i, 2]
+        cells[slot, 0] += first
+        cells[slot, 1] += second
+        cells[slot, 2] += third

@@ -1,0 +1,123 @@
+"""The conditions that lead to a node, simplified to one per predictor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from stattrees.inputs.schema import Predictor
+from stattrees.tree.tree import Tree
+
+ROOT_RULE = "all cases"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The values of one predictor in (low, high], among `levels` if those are given."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    levels: frozenset[int] | None = None
+    missing: bool = False
+
+    def __and__(self, other: "Condition") -> "Condition":
+        levels = other.levels if self.levels is None else self.levels & (other.levels or set())
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return Condition(low, high, levels, self.missing and other.missing)
+
+    def text(self, predictor: Predictor) -> str:
+        name, valid = predictor.name, self._valid_text(predictor)
+        if valid is None:
+            return f"{name} is missing"
+        return f"{valid} or missing" if self.missing else valid
+
+    def members(self, predictor: Predictor) -> list[int]:
+        """The levels of a categorical predictor that meet the condition."""
+        if self.levels is not None:
+            return sorted(self.levels)
+        return [k for k in range(len(predictor.levels)) if self.low < k <= self.high]
+
+    def _valid_text(self, predictor: Predictor) -> str | None:
+        name, label = predictor.name, predictor.label
+        if self.low >= self.high or self.levels == frozenset():
+            return None
+        if self.levels is None and (self.low, self.high) == (-math.inf, math.inf):
+            return f"{name} is not missing"
+        if predictor.scale != "continuous":
+            labels = [label(k) for k in self.members(predictor)]
+            if len(labels) == 1:
+                return f"{name} = {labels[0]}"
+            if predictor.scale == "ordinal" and len(labels) > 3:
+                return f"{name} from {labels[0]} to {labels[-1]}"
+            return f"{name} in {{{', '.join(_quoted(text) for text in labels)}}}"
+        if self.low == -math.inf:
+            return f"{name} <= {label(self.high)}"
+        if self.high == math.inf:
+            return f"{name} > {label(self.low)}"
+        return f"{label(self.low)} < {name} <= {label(self.high)}"
+
+
+def _quoted(label: str) -> str:
+    return f'"{label}"' if "," in label else label
+
+
+def branch_conditions(
+    n_branches: int, missing_branch: int, cuts: np.ndarray | None, level_branch: np.ndarray
+) -> list[Condition]:
+    """The condition of each branch of a split: by `cuts` if it is ordered, else by its levels."""
+    if cuts is None:
+        levels = [frozenset(np.flatnonzero(level_branch == b).tolist()) for b in range(n_branches)]
+        return [Condition(levels=own, missing=b == missing_branch) for b, own in enumerate(levels)]
+    conditions, low = [], -math.inf
+    for b in range(n_branches):
+        high = float(cuts[b]) if low < math.inf else low
+        conditions.append(Condition(low, high, None, b == missing_branch))
+        low = high
+    return conditions
+
+
+def split_conditions(tree: Tree, node: int) -> list[Condition]:
+    """The condition of each of a node's children."""
+    parent, children = tree.nodes[node], tree.children(node)
+    start, n_levels = (
+        parent["levels_start"],
+        len(tree.schema.predictors[parent["predictor"]].levels),
+    )
+    cuts = tree.nodes["upper"][children.start : children.stop] if start < 0 else None
+    level_branch = tree.level_branch[start : start + n_levels]
+    return branch_conditions(len(children), int(parent["missing_branch"]), cuts, level_branch)
+
+
+def node_conditions(tree: Tree) -> list[dict[int, Condition]]:
+    """Per node, the condition on each predictor above it, in the order of first use."""
+    conditions: list[dict[int, Condition]] = [{}]
+    for node in np.flatnonzero(~tree.is_leaf):
+        j, above = int(tree.nodes["predictor"][node]), conditions[node]
+        for own in split_conditions(tree, node):
+            conditions.append({**above, j: above[j] & own if j in above else own})
+    return conditions
+
+
+def rules(tree: Tree) -> list[str]:
+    """Each node's rule as text."""
+    texts: dict[tuple[int, Condition], str] = {}
+
+    def text(j: int, condition: Condition, alone: bool) -> str:
+        if (j, condition) not in texts:
+            texts[j, condition] = condition.text(tree.schema.predictors[j])
+        words = texts[j, condition]
+        return f"({words})" if not alone and words.endswith(" or missing") else words
+
+    return [
+        " and ".join(text(j, condition, len(own) == 1) for j, condition in own.items()) or ROOT_RULE
+        for own in node_conditions(tree)
+    ]
+
+
+def edge_labels(tree: Tree) -> list[str]:
+    """Per node, the part of its rule that concerns its parent's predictor."""
+    predictors = tree.nodes["predictor"][tree.parent].tolist()
+    return [
+        own[j].text(tree.schema.predictors[j]) if own else ROOT_RULE
+        for j, own in zip(predictors, node_conditions(tree), strict=True)
+    ]
