@@ -28,44 +28,47 @@ class Binning:
 
 
 @inner
-def assign_bins(
-    cases: np.ndarray, n_distinct: int, n_bins: int, spss: bool, bins: np.ndarray
-) -> None:
-    """Number the bin of each distinct value from 1, given the cases with each in rising order."""
-    cap, unit, total = _capped(cases, n_distinct, n_bins, spss)
-    below, code, next_bin, previous = 0.0, 0, 0.0, 0.0
+def merge_into_bins(first: np.ndarray, below: np.ndarray, n_bins: int, spss: bool) -> int:
+    """Keep in `first` only the entries of values that begin a bin, and return how many do.
+
+    Both arrays have an entry for each distinct value, rising, and one to close the last.
+    `below` counts the cases below the value, and may be `first` itself.
+    """
+    n_distinct = len(first) - 1
+    cap, unit, total = below[-1] + 1, 1, below[-1]
+    if not spss:
+        cap, unit, total = _cap(below, n_bins)
+    denominator = 2.0 * (total + unit)
+    n_found, next_bin, capped_below, previous = 0, 0.0, 0, 0
     for r in range(n_distinct):
-        count = min(cases[r] * unit, cap)
+        count = min((below[r + 1] - below[r]) * unit, cap)
         # Both sides are whole numbers, so a mid-rank on a boundary is not left to rounding.
-        numerator, denominator = n_bins * (2 * below + count + unit), 2 * (total + unit)
+        numerator = float(n_bins) * (2 * capped_below + count + unit)
         # The + 1 in N + 1 makes a bin a little wider than the cap: keep two heavy ties apart.
         if numerator >= next_bin * denominator or count == previous == cap:
-            code += 1
             next_bin = max(np.floor(numerator / denominator), next_bin) + 1
-        bins[r] = code
-        below += count
+            first[n_found] = first[r]
+            n_found += 1
+        capped_below += count
         previous = count
+    first[n_found] = first[n_distinct]
+    return n_found
 
 
 @inner
-def _capped(
-    cases: np.ndarray, n_distinct: int, n_bins: int, spss: bool
-) -> tuple[float, float, float]:
+def _cap(below: np.ndarray, n_bins: int) -> tuple[int, int, int]:
     """The cap, the size of one case, and the total of the capped counts.
 
     Each heavy tie fills one bin and the other cases share the other bins, so the cap is
     (other cases) / (other bins). All three results are multiplied by that divisor.
     """
-    cap, unit = np.inf, 1.0
+    cap, unit = below[-1], n_bins
     while True:
-        other_cases, other_bins = 0.0, float(n_bins)
-        for r in range(n_distinct):
-            if cases[r] * unit > cap:
-                other_bins -= 1
-            else:
-                other_cases += cases[r]
-        if spss:
-            return cap, unit, other_cases
-        if other_cases == cap:
+        other_cases, other_bins, largest = below[-1], n_bins, cap // unit
+        for r in range(len(below) - 1):
+            count = below[r + 1] - below[r]
+            other_cases -= count if count > largest else 0
+            other_bins -= count > largest
+        if other_bins == unit:
             return cap, unit, cap * n_bins
         cap, unit = other_cases, other_bins

@@ -89,9 +89,9 @@ def as_floats(column: Column, kind: Kind) -> np.ndarray:
     if isinstance(column, pd.Categorical):
         return np.append(as_floats(as_column(column.categories), kind), np.nan)[column.codes]
     if kind == "date":
-        return _seconds(pd.to_datetime(_indexed(column), utc=True, cache=False).tz_localize(None))
+        return _seconds(_as_times(column, "datetime64[us, UTC]"))
     if kind == "duration":
-        return _seconds(pd.to_timedelta(_indexed(column)))
+        return _seconds(_as_times(column, "timedelta64[us]"))
     if not isinstance(column, np.ndarray):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     if column.dtype == object:
@@ -99,16 +99,19 @@ def as_floats(column: Column, kind: Kind) -> np.ndarray:
     return column.astype(np.float64, copy=False)
 
 
-def _indexed(column: Column) -> pd.Index:
+def _as_times(column: Column, dtype_for_objects: str) -> pd.Index:
     if isinstance(column.dtype, pd.ArrowDtype):
         column = column.__arrow_array__().to_pandas(date_as_object=False)
+    if column.dtype == object:
+        # In microseconds, a date such as 9999-12-31 is within range.
+        return pd.Index(np.where(pd.isna(column), pd.NaT, column), dtype=dtype_for_objects)
     return pd.Index(column)
 
 
 def _seconds(times: pd.Index) -> np.ndarray:
     """Whole seconds and the fraction are converted apart, so every unit rounds alike."""
     ticks_per_second = np.timedelta64(1, "s") // np.timedelta64(1, times.unit)
-    whole, rest = np.divmod(times.to_numpy().view(np.int64), ticks_per_second)
+    whole, rest = np.divmod(times.astype(np.int64).to_numpy(), ticks_per_second)
     seconds = whole + rest / ticks_per_second
     seconds[times.isna()] = np.nan
     return seconds
@@ -133,7 +136,8 @@ def factorize(column: Column) -> tuple[np.ndarray, Column]:
     if column.dtype == np.bool_:
         return column.astype(np.int8), np.array([False, True])
     try:
-        codes, distinct = pd.factorize(column)
+        # Without the hint, pandas sizes its hash table for a different value in every row.
+        codes, distinct = pd.factorize(column, size_hint=1024)
     except (TypeError, NotImplementedError):
         # Lists and dictionaries cannot be hashed; like any other object they count as text.
         cells = (cell if isinstance(cell, Hashable) else str(cell) for cell in column)
@@ -157,6 +161,9 @@ def plain(value: Any) -> Level:
         return str.__str__(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, pd.Interval):
+        left, right = "[" if value.closed_left else "(", "]" if value.closed_right else ")"
+        return f"{left}{plain(value.left)}, {plain(value.right)}{right}"
     kind = _kind_of_type(type(value))
     if kind == "boolean":
         return bool(value)
@@ -180,5 +187,6 @@ def date_text(moment: datetime) -> str:
 
 def duration_text(duration: pd.Timedelta) -> str:
     if duration < pd.Timedelta(0):
-        return "-" + duration_text(-duration)
-    return str(duration).removesuffix(" 00:00:00")
+        text = duration_text(-duration)
+        return f"-({text})" if ":" in text else f"-{text}"
+    return str(duration).removesuffix(" 00:00:00").removeprefix("0 days ")

@@ -69,14 +69,14 @@ def read_predictors(
     n_cases = counts.sum()
     sources = []
     for j, (name, column) in enumerate(zip(names, table.columns(), strict=True)):
-        kind = kind_of(_take(column, rows) if column.dtype == object else column)
+        kind = kind_of(_take(column, rows) if column.dtype.kind == "O" else column)
         scale = _scale(name, column, kind, asked.get(j))
         if kind in ("number", "float32") and not all_finite:
             _refuse_infinite(Vector(column, name, table.index), rows)
         if scale == "continuous":
             sources.append(_continuous(name, column, rows, kind))
         else:
-            may_be_identifier = kind in ("text", "mixed") and j not in asked
+            may_be_identifier = kind in ("text", "mixed") and scale == "nominal" and j not in asked
             sources.append(
                 _with_levels(name, column, rows, kind, scale, counts, n_cases, may_be_identifier)
             )
@@ -122,9 +122,8 @@ def _is_finite_array(data: Any) -> bool:
 
 def _refuse_infinite(vector: Vector, rows: np.ndarray | None) -> None:
     column = vector.column
-    if isinstance(column, pd.Categorical) and column.categories.dtype.kind in "iu":
-        return
-    if column.dtype.kind not in "iu":
+    stored = column.categories if isinstance(column, pd.Categorical) else column
+    if stored.dtype.kind not in "iu":
         infinite = np.isinf(as_floats(_take(column, rows), "number"))
         if rows is not None and infinite.any():
             infinite = np.isin(np.arange(len(column)), rows[infinite])
@@ -134,7 +133,8 @@ def _refuse_infinite(vector: Vector, rows: np.ndarray | None) -> None:
 def _continuous(name: str, column: Column, rows: np.ndarray | None, kind: Kind) -> Source:
     ignored = None
     # Two rows usually show that a column varies.
-    first, second = as_floats(column[:2] if rows is None else column[rows[:2]], kind)[[0, -1]]
+    head = as_floats(column[:2] if rows is None else column[rows[:2]], kind).tolist()
+    first, second = head[0], head[-1]
     if not (first < second or first > second):
         values = as_floats(_take(column, rows), kind)
         if np.isnan(values).all():
@@ -161,7 +161,8 @@ def _with_levels(
     missing = codes < 0
     n_present = int(n_cases - counts[missing].sum())
     if may_be_identifier and is_text_identifier(len(present), n_present):
-        return Source(Predictor(name, scale, (), IDENTIFIER, kind), all_codes, rows)
+        predictor = Predictor(name, scale, (), IDENTIFIER, kind)
+        return Source(predictor, all_codes, rows, notice=_notice(predictor))
     if len(present) > MAX_LEVELS:
         raise InputError(
             f"{name!r} has {len(present):,} levels; the limit is {MAX_LEVELS:,}. Combine the rare "
@@ -203,8 +204,8 @@ def _notice(predictor: Predictor) -> str | None:
         )
     if predictor.kind == "mixed":
         return (
-            f"{predictor.name!r} holds {KIND_WORDS['mixed']}, so it is read as "
-            f"{len(predictor.levels):,} unordered levels."
+            f"{predictor.name!r} holds {KIND_WORDS['mixed']}, so it is read as text. If it is a "
+            "quantity, set the text to missing with pd.to_numeric(..., errors='coerce')."
         )
     return None
 

@@ -1,4 +1,4 @@
-"""Dense ranks of floats, several times as fast as an argsort.
+"""Sort floats and find their ties, several times as fast as an argsort.
 
 NumPy sorts integers with vector instructions. So each value's leading bits and its row number
 share one 64-bit key, the keys are sorted, and the few that agree in their leading bits are then
@@ -14,101 +14,106 @@ from stattrees.compiled import inner, kernel
 # Keys are signed integers. Missing values get the largest leading bits, so they sort last.
 _LARGEST = 2**63 - 1
 _INFINITY_BITS = 0x7FF << 52
-ROW_BITS = 32
-ROW_MASK = 2**ROW_BITS - 1
 
 
 class Ranks(NamedTuple):
-    """Workspace and result for a block of columns, each laid out as one row of these arrays."""
+    """The order of a block of columns, each laid out as one row of these arrays."""
 
-    entries: np.ndarray  # rank << ROW_BITS | row, by rising value and then row; missing last
-    cases: np.ndarray  # the number of cases with each rank, from rank 0
-    n_distinct: np.ndarray  # missing values have this rank
+    keys: np.ndarray  # key & row_mask is a row; by rising value and then row, missing last
+    row_mask: int
+    first: np.ndarray  # where each distinct value starts in keys, and then the missing ones
+    n_distinct: np.ndarray
 
 
 def empty_ranks(n_columns: int, n_rows: int) -> Ranks:
-    shape = (n_columns, n_rows)
-    return Ranks(np.empty(shape, np.int64), np.empty(shape), np.empty(n_columns, np.int64))
+    return Ranks(
+        keys=np.empty((n_columns, n_rows), np.int64),
+        row_mask=2 ** n_rows.bit_length() - 1,
+        first=np.empty((n_columns, n_rows + 1), np.int64),
+        n_distinct=np.empty(n_columns, np.int64),
+    )
 
 
-def rank(values: np.ndarray, counts: np.ndarray, ranks: Ranks) -> None:
-    """Rank each row of `values`. Empty `counts` stand for one case each."""
-    row_mask = 2 ** values.shape[1].bit_length() - 1
-    keys = ranks.entries[: len(values)]
-    _pack(values.view(np.int64), row_mask, keys)
+def rank(block: np.ndarray, ranks: Ranks) -> None:
+    """Fill `ranks` for each row of a C-contiguous float64 block."""
+    keys = ranks.keys[: len(block)]
+    _pack(block.view(np.int64), ranks.row_mask, keys)
     keys.sort()
-    _unpack(values, counts, row_mask, keys, ranks.cases, ranks.n_distinct)
+    _find_ties(block, *ranks)
 
 
 def sort_order(values: np.ndarray) -> np.ndarray:
     """A stable argsort."""
     ranks = empty_ranks(1, len(values))
-    rank(np.array(values, ndmin=2), np.empty(0), ranks)
-    return ranks.entries[0] & ROW_MASK
+    rank(np.array(values, ndmin=2), ranks)
+    return ranks.keys[0] & ranks.row_mask
 
 
 @kernel
 def _pack(bits: np.ndarray, row_mask: int, keys: np.ndarray) -> None:
     for j in range(bits.shape[0]):
+        least, most = _INFINITY_BITS, -_INFINITY_BITS
         for row in range(bits.shape[1]):
             # A float is a sign and a magnitude; negating the magnitude also makes -0.0 zero.
             magnitude = bits[j, row] & _LARGEST
             key = -magnitude if bits[j, row] < 0 else magnitude
-            key = _LARGEST if magnitude > _INFINITY_BITS else key
+            missing = magnitude > _INFINITY_BITS
+            least = least if missing or key > least else key
+            most = most if missing or key < most else key
+            keys[j, row] = _LARGEST if missing else key
+        # Values far from zero, such as dates, share their leading bits: shift those out.
+        middle, radius, shift = (least >> 1) + (most >> 1), (most >> 1) - (least >> 1) + 1, 0
+        while 0 < radius << shift < 2**61:
+            shift += 1
+        for row in range(bits.shape[1]):
+            key = keys[j, row]
+            key = key if key == _LARGEST else (key - middle) << shift
             keys[j, row] = key & ~row_mask | row
 
 
 @kernel
-def _unpack(
+def _find_ties(
     block: np.ndarray,
-    counts: np.ndarray,
-    row_mask: int,
     all_keys: np.ndarray,
-    all_cases: np.ndarray,
+    row_mask: int,
+    first: np.ndarray,
     n_distinct: np.ndarray,
 ) -> None:
-    """Turn sorted keys into the entries of `Ranks`, in place."""
-    n_rows, weighted = block.shape[1], len(counts) > 0
     for j in range(block.shape[0]):
-        values, keys, cases = block[j], all_keys[j], all_cases[j]
-        n_present = n_rows
+        values, keys, starts = block[j], all_keys[j], first[j]
+        n_present = len(keys)
         while n_present > 0 and keys[n_present - 1] | row_mask == _LARGEST:
             n_present -= 1
-        rank, start = 0, 0
-        while start < n_present:
-            stop = start + 1
-            while stop < n_present and keys[stop] | row_mask == keys[start] | row_mask:
-                stop += 1
-            if stop == start + 1:
-                row = keys[start] & row_mask
-                keys[start] = rank << ROW_BITS | row
-                cases[rank] = counts[row] if weighted else 1.0
-                rank += 1
-            else:
-                _sort_run(keys, start, stop, values, row_mask)
-                previous = np.nan
-                for i in range(start, stop):
-                    row = keys[i] & row_mask
-                    if values[row] != previous:
-                        previous = values[row]
-                        cases[rank] = 0.0
-                        rank += 1
-                    keys[i] = (rank - 1) << ROW_BITS | row
-                    cases[rank - 1] += counts[row] if weighted else 1.0
-            start = stop
-        for i in range(n_present, n_rows):
-            keys[i] = rank << ROW_BITS | keys[i] & row_mask
-        n_distinct[j] = rank
+        found, leading, settled = 0, _LARGEST, 0
+        # Unsigned positions spare each look-up Numba's test for a negative index.
+        for i in range(np.uint64(n_present)):
+            if keys[i] | row_mask != leading:
+                leading = keys[i] | row_mask
+                starts[np.uint64(found)] = i
+                found += 1
+            elif i >= settled:
+                found, settled = _settle_run(values, keys, row_mask, starts, found)
+        starts[found] = n_present
+        n_distinct[j] = found
 
 
 @inner
-def _sort_run(keys: np.ndarray, start: int, stop: int, values: np.ndarray, row_mask: int) -> None:
-    """Shell sort by value and then row. A run of true ties is in order already."""
-    i = start + 1
-    while i < stop and values[keys[i - 1] & row_mask] <= values[keys[i] & row_mask]:
-        i += 1
-    gap = 1 if i == stop else stop - start
-    while gap > 1:
+def _settle_run(
+    values: np.ndarray, keys: np.ndarray, row_mask: int, starts: np.ndarray, found: int
+) -> tuple[int, int]:
+    """Order the run of equal leading bits found last, and record the further values in it.
+
+    Returns the new number of distinct values, and where the run stops.
+    """
+    start = stop = starts[found - 1]
+    leading, value, all_tied = keys[start] | row_mask, values[keys[start] & row_mask], True
+    while stop < len(keys) and keys[stop] | row_mask == leading:
+        all_tied &= values[keys[stop] & row_mask] == value
+        stop += 1
+    if all_tied:
+        return found, stop
+    gap = stop - start
+    while gap > 1:  # Shell sort, by value and then row
         gap = gap * 4 // 9 | 1
         for i in range(start + gap, stop):
             key, value = keys[i], values[keys[i] & row_mask]
@@ -119,3 +124,8 @@ def _sort_run(keys: np.ndarray, start: int, stop: int, values: np.ndarray, row_m
                 keys[i] = keys[i - gap]
                 i -= gap
             keys[i] = key
+    for i in range(start + 1, stop):
+        if values[keys[i] & row_mask] != values[keys[i - 1] & row_mask]:
+            starts[found] = i
+            found += 1
+    return found, stop

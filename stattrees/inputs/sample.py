@@ -102,7 +102,8 @@ def make_sample(
     schema = Schema(tuple(source.predictor for source in sources), table.names is not None)
     notices += _column_notices(sources)
     if order is not None:
-        counts, source_rows = counts[order], source_rows[order]
+        counts = counts if freq_weight is None else counts[order]
+        source_rows = order if rows is None else rows[order]
     return Sample(schema, result, counts, source_rows, notices, sources, order)
 
 
@@ -140,5 +141,5 @@ def _column_notices(sources: list[Source]) -> Iterator[str]:
         predictor = source.predictor
         if predictor.ignored:
             yield f"Left out {predictor.name!r}: it is {_IGNORED_BECAUSE[predictor.ignored]}."
-        elif source.notice:
+        if source.notice:
             yield source.notice

@@ -119,6 +119,8 @@ class Predictor:
 
     def _level_value(self, raw: Any) -> float:
         level = plain(raw)
+        if self.kind == "float32" and isinstance(level, float):
+            level = plain(np.float32(level))
         return float(self._positions.get(level, self._positions.get(str(level), UNSEEN)))
 
     def _parse(self, value: Any) -> Any:
@@ -127,8 +129,9 @@ class Predictor:
         if isinstance(plain(value), int | float):
             return value  # a bare number has no unit, and `read` says so
         if self.kind == "duration":
-            return pd.Timedelta(value)
-        moment = pd.Timestamp(value)
+            negated = isinstance(value, str) and value.startswith("-(")
+            return -pd.Timedelta(value[2:-1]) if negated else pd.Timedelta(value)
+        moment = value.start_time if isinstance(value, pd.Period) else pd.Timestamp(value)
         if moment.tzinfo:
             return moment
         return moment.tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from scipy.sparse import issparse
 
 from stattrees.inputs.columns import Column, as_column
 from stattrees.inputs.errors import InputError, listed
+
+# From this many columns on, it pays to look for those that share one array.
+_MANY_COLUMNS = 64
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,18 @@ class Table:
     def columns(self) -> list[Column]:
         if isinstance(self.data, np.ndarray):
             return list(self.data.T)
-        return [as_column(series) for _, series in self.data.items()]
+        if self.shape[1] < _MANY_COLUMNS:
+            return [as_column(series) for _, series in self.data.items()]
+        columns: list[Column] = []
+        for _, run in groupby(self.data.dtypes):
+            start, stop = len(columns), len(columns) + len(list(run))
+            if stop - start >= _MANY_COLUMNS and _is_one_array(
+                part := self.data.iloc[:, start:stop]
+            ):
+                columns += list(part.to_numpy().T)
+            else:
+                columns += [self.column(j) for j in range(start, stop)]
+        return columns
 
 
 def as_table(X: Any) -> Table:

@@ -98,13 +98,14 @@ def surv(time: Any, event: Any, *, event_value: Any = None, censored: Any = None
 def _event_codes(name: str, found: list[Level], event_value: Any, censored: Any) -> set[Level]:
     """Which of the status codes found mean an event. Nothing is guessed."""
     shown = listed(sorted(found, key=str))
-    if event_value is None and not set(found) <= {0, 1}:
+    event_values = _as_list(event_value)
+    if not event_values and not set(found) <= {0, 1}:
         raise InputError(
             f"{name!r} has the codes {shown}, and only booleans and 0/1 are understood unaided. "
             "Name the code that means the event happened in event_value."
         )
-    events: set[Level] = {1} if event_value is None else set()
-    for given in _as_list(event_value):
+    events: set[Level] = set() if event_values else {1}
+    for given in event_values:
         if not (matches := _matching(given, found)):
             raise InputError(
                 f"event_value {listed([given])} never occurs in {name!r}, whose codes are {shown}."
@@ -117,7 +118,7 @@ def _event_codes(name: str, found: list[Level], event_value: Any, censored: Any)
             "code in either event_value or censored."
         )
     unnamed = sorted(set(found) - events - named, key=str)
-    if event_value is not None and unnamed and (len(found) > 2 or censored is not None):
+    if event_values and unnamed and (len(found) > 2 or censored is not None):
         raise InputError(
             f"{name!r} has the codes {shown}, and the meaning of {listed(unnamed)} is not given. "
             "Name each code in event_value or censored, or set it to missing."

@@ -6,6 +6,9 @@ from stattrees.inputs.columns import KIND_WORDS, NUMERIC, as_floats, kind_of
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.table import Vector
 
+# Sums of counts, and their multiples in the binning rule, must stay exact.
+MAX_CASES = 10**12
+
 
 def read_counts(weights: Vector, *, rounded: bool) -> np.ndarray:
     """Whole numbers of cases, as float64. With `rounded`, halves go up, as in SPSS."""
@@ -26,5 +29,10 @@ def read_counts(weights: Vector, *, rounded: bool) -> np.ndarray:
             whole != counts,
             "freq_weight counts repeated rows, so it takes whole numbers. Sampling weights "
             "belong in survey_weight.",
+        )
+    if whole.sum() > MAX_CASES:
+        raise InputError(
+            f"{weights.name!r} adds up to {whole.sum():.3g} cases; the limit is {MAX_CASES:.0e}. "
+            "Check that it counts repeated rows."
         )
     return whole
