@@ -26,6 +26,10 @@ class Binning:
         if self.n_bins is not None and not (isinstance(self.n_bins, Integral) and self.n_bins > 1):
             raise InputError(f"n_bins must be a whole number from 2, or None, not {self.n_bins!r}.")
 
+    def most_codes(self, n_rows: int) -> int:
+        """The most codes that a column can have, the one for missing included."""
+        return min(self.n_bins or n_rows, n_rows) + 1
+
 
 @inner
 def merge_into_bins(first: np.ndarray, below: np.ndarray, n_bins: int, spss: bool) -> int:
@@ -35,6 +39,8 @@ def merge_into_bins(first: np.ndarray, below: np.ndarray, n_bins: int, spss: boo
     `below` counts the cases below the value, and may be `first` itself.
     """
     n_distinct = len(first) - 1
+    if n_distinct <= n_bins and not spss:
+        return n_distinct
     cap, unit, total = below[-1] + 1, 1, below[-1]
     if not spss:
         cap, unit, total = _cap(below, n_bins)
