@@ -20,6 +20,8 @@ MISSING = frozenset(
 )
 SPREADSHEET_ERRORS = frozenset(["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"])
 MOST_CODES = 12  # more distinct numbers than this are a measurement, not a list of codes
+PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+GENOTYPE = re.compile(r"([a-hj-z])\1", re.IGNORECASE)  # AA, Aa and aa differ; II and ii do not
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -113,18 +115,23 @@ def convert(name: str, raw: pd.Categorical, source: Source) -> pd.Series:
     column = Spellings(name, list(compress(texts, present)), codes, source)
     if not column.texts:
         return pd.Series(np.full(len(codes), np.nan))
-    for parse in (_booleans, _dates, _numbers):
+    if all(text.lower() in ("true", "false") for text in column.texts):
+        return _booleans(column)
+    # A glance spares a million names or codes the search for numbers and dates.
+    glance = column.texts[:: len(column.texts) // 1000 + 1]
+    if not any(is_number(SYMBOL.sub("", t)) or ISO_DATE.match(t) or DATE.match(t) for t in glance):
+        return _levels(column)
+    for parse in (_dates, _numbers):
         values = parse(column)
         if values is not None:
             return pd.Series(values.array.take(codes, allow_fill=True))
     return _levels(column)
 
 
-def _booleans(column: Spellings) -> pd.Series | None:
-    if not all(text.lower() in ("true", "false") for text in column.texts):
-        return None
-    values = [text.lower() == "true" for text in column.texts]
-    return pd.Series(values, dtype="boolean" if column.codes.min() < 0 else bool)
+def _booleans(column: Spellings) -> pd.Series:
+    values = np.array([text.lower() == "true" for text in column.texts])[column.codes]
+    missing = column.codes < 0
+    return pd.Series(pd.arrays.BooleanArray(values, missing) if missing.any() else values)
 
 
 def _numbers(column: Spellings) -> pd.Series | None:
@@ -143,7 +150,7 @@ def _numbers(column: Spellings) -> pd.Series | None:
         raise column.refuse(
             grouped,
             f"where {thousands!r} could mark decimals or thousands. Save the numbers without "
-            "thousands separators and with other than three decimals",
+            "thousands separators or, if these are decimals, with a fourth decimal place",
         )
     if grouped.any():
         column.note(f"{thousands!r} was read as a thousands separator")
@@ -233,25 +240,28 @@ def _spelled_dates(column: Spellings, matches: list[re.Match[str] | None]) -> pd
 
 
 def _levels(column: Spellings) -> pd.Series:
-    """Categories, in which spellings that differ only in letter case become the commonest."""
-    texts, counts = column.texts, column.counts()
-    labels = texts
-    if len(set(map(str.casefold, texts))) < len(texts):
-        totals = pd.Series(counts).groupby(texts).sum().sort_values(ascending=False, kind="stable")
+    """Categories, in which the spellings of one level all become the commonest of them."""
+    labels = texts = column.texts
+    if len(set(map(_level_key, texts))) < len(texts):
+        totals = pd.Series(column.counts()).groupby(texts).sum()
         commonest: dict[str, str] = {}
-        label_of = {text: commonest.setdefault(_case_key(text), text) for text in totals.index}
+        label_of = {
+            text: commonest.setdefault(_level_key(text), text)
+            for text in totals.sort_values(ascending=False, kind="stable").index
+        }
         labels = [label_of[text] for text in texts]
-        changed = sorted(text for text in label_of if label_of[text] != text)
-        if changed:
-            kept = [label_of[text] for text in changed]
-            column.note(f"letter case was ignored: {listed(changed)} read as {listed(kept)}")
+        if changed := sorted(text for text in label_of if label_of[text] != text):
+            kept = listed(label_of[text] for text in changed)
+            column.note(f"spellings of one level were joined: {listed(changed)} read as {kept}")
         if len(totals) < len(texts):
             column.note("levels that differ only in spacing or in how accents are stored are one")
-    positions, levels = pd.factorize(np.array(labels, dtype=object), sort=True)
-    return pd.Series(pd.Categorical.from_codes(np.append(positions, -1)[column.codes], levels))
+    levels = pd.Index(sorted(set(labels)))
+    codes = np.append(levels.get_indexer(labels), -1)[column.codes]
+    return pd.Series(pd.Categorical.from_codes(codes, levels))
 
 
-def _case_key(text: str) -> str:
-    folded = text.casefold()
-    is_genotype = len(folded) == 2 and folded[0] == folded[1]  # AA, Aa and aa are three levels
-    return text if is_genotype else folded
+def _level_key(text: str) -> str:
+    """The text without letter case, a final full stop or typographic variants."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(PLAIN_PUNCTUATION)
+    return text if GENOTYPE.fullmatch(text) else text.casefold().removesuffix(".")

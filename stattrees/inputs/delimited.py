@@ -25,6 +25,10 @@ MOST_MARGIN_ROWS = 50  # titles above the table, or notes below it
 TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median):?", re.IGNORECASE)
 NOTE = re.compile(r"[*#(†©]|(source|notes?|exported|generated)\b|.*: ", re.IGNORECASE)
 
+# From pandas 3.1 floats are read exactly by default, and the option is deprecated.
+PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
+EXACT_FLOATS = {"float_precision": "round_trip"} if PANDAS_VERSION < (3, 1) else {}
+
 Row = list[str]
 
 
@@ -47,8 +51,9 @@ def read_delimited(file: Path, use: list[str] | None, skip: list[str]) -> pd.Dat
     table = _find_table(_as_utf8(file, notices), file, notices)
     sample = _columns([row for _, row in islice(table.records(), SAMPLE_ROWS)])
     decimal, decimal_is_known = _decimal_mark(sample, table.separator)
-    raw = _parse(table, sample, decimal)
-    raw, rows = _without_empty_rows(raw, notices)
+    if decimal == table.separator:
+        notices.append("Commas inside quoted numbers were read as decimal marks.")
+    raw, rows = _without_empty_rows(_parse(table, sample, decimal), notices)
     if not len(rows):
         raise InputError(f"'{file}' has column names but no rows of data. Export it again.")
 
@@ -64,7 +69,10 @@ def read_delimited(file: Path, use: list[str] | None, skip: list[str]) -> pd.Dat
 
 
 def _as_utf8(file: Path, notices: list[str]) -> bytes:
-    match = from_bytes(file.read_bytes(), cp_isolation=ENCODINGS).best()
+    # Valid Unicode is believed however odd it looks: by looks alone, ≥5 µg/m² loses to â‰¥5.
+    matches = from_bytes(file.read_bytes(), cp_isolation=ENCODINGS, threshold=np.inf)
+    plausible = [m for m in matches if m.encoding != "cp1252" or m.chaos < 0.2]
+    match = min(plausible, key=lambda m: m.encoding == "cp1252", default=None)
     if match is None:
         raise InputError(
             f"'{file}' is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'."
@@ -91,10 +99,14 @@ def _records(
                 yield line, row
             line = first_line + reader.line_num
     except csv.Error as error:
-        raise InputError(
-            f'Line {line} has a quotation mark (") that is not closed where its value ends. '
-            "Close it or remove it."
-        ) from error
+        raise _unclosed_quote(line) from error
+
+
+def _unclosed_quote(line: int) -> InputError:
+    return InputError(
+        f'Line {line} has a quotation mark (") that is not closed where its value ends. '
+        "Close it or remove it."
+    )
 
 
 def _columns(rows: list[Row]) -> list[list[str]]:
@@ -255,12 +267,7 @@ def _parse(table: Table, sample: list[list[str]], decimal: str) -> list[pd.Serie
         sample = [column or [""] for column in sample]
     else:
         plain = re.compile(rf"[-+]?\d*[{decimal}]?\d+([eE][-+]?\d+)?")
-    # Parsing straight to categories is fastest for few levels, and slowest for many.
-    text = {
-        i: "category" if len(column) < SAMPLE_ROWS / 2 else "object"
-        for i, column in enumerate(sample)
-        if not all(map(plain.fullmatch, column))
-    }
+    text = [i for i, column in enumerate(sample) if not all(map(plain.fullmatch, column))]
     width = max(len(sample), len(table.header))
     _check_widths(table, SAMPLE_ROWS)
     try:
@@ -272,15 +279,15 @@ def _parse(table: Table, sample: list[list[str]], decimal: str) -> list[pd.Serie
         except pd.errors.ParserError as error:
             _check_widths(table, strict=True)
             raise InputError(f"The file is not a readable table: {error}") from error
-    late_text = [i for i, t in enumerate(frame.dtypes) if t.kind not in "iuf" and i not in text]
-    if late_text:
-        frame = _read_csv(table, width, decimal, text | dict.fromkeys(late_text, "object"))
+    found = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"]
+    if found != text:  # text below the sample
+        frame = _read_csv(table, width, decimal, found)
     columns = [_as_categories(c) if c.dtype == object else c for _, c in frame.items()]
     _check_nothing_shifted(table, columns)
     return columns[: len(table.header)]
 
 
-def _read_csv(table: Table, width: int, decimal: str, dtypes: dict[int, str]) -> pd.DataFrame:
+def _read_csv(table: Table, width: int, decimal: str, text: list[int]) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again
         return pd.read_csv(
@@ -289,9 +296,10 @@ def _read_csv(table: Table, width: int, decimal: str, dtypes: dict[int, str]) ->
             header=None,
             names=range(width),
             index_col=False,
-            dtype=dtypes,
+            # Asked for categories, pandas 3.1 would reinterpret 1.234 and TRUE by its own rules.
+            dtype=dict.fromkeys(text, object),
             decimal=decimal,
-            float_precision="round_trip",
+            **EXACT_FLOATS,
             skipinitialspace=True,
             keep_default_na=False,
             na_values=list(cells.MISSING),
@@ -316,9 +324,8 @@ def _check_nothing_shifted(table: Table, columns: list[pd.Series]) -> None:
         if separator in "".join(levels):
             inside = np.array([level.count(separator) for level in levels] + [0])
             expected += inside[column.array.codes].sum()
-            swallowed_rows |= any(
-                "\n" in levels[i] for i in np.flatnonzero(inside >= width - 1) if i < len(levels)
-            )
+            # Two stray quotation marks make one value of all the lines between them.
+            swallowed_rows |= any("\n" in v and v.count(separator) >= width - 1 for v in levels)
     overflows = any(column.count() for column in columns[len(table.header) :])
     if swallowed_rows or overflows or table.body.count(separator.encode()) != expected:
         _check_widths(table, strict=swallowed_rows)
@@ -338,6 +345,8 @@ def _check_widths(table: Table, n_rows: int | None = None, strict: bool = False)
             remedy = f"Keep a {table.separator!r} for each empty cell"
         else:
             continue
+        if "\n" in row[-1]:
+            raise _unclosed_quote(line)
         raise InputError(
             f"Line {line} has {len(row)} value{'s' * (len(row) > 1)} ({listed(row, 4)}), "
             f"but the header has {most}. {remedy}, or delete the line if it is not data."

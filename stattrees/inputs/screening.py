@@ -6,6 +6,7 @@ evidence of all its rows.
 
 import re
 from functools import lru_cache
+from math import lgamma
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pandas as pd
 SAMPLE_ROWS = 2000
 FEWEST_ROWS = 10
 MOST_CODES = 12  # a numeric column with more distinct values is a measurement
-MOST_BINS = 100
+MOST_BINS = 1000
 LEAST_EVIDENCE = 12.0  # minus the log of the chance that an unrelated column matches as well
 
 _UNIT = (
@@ -232,7 +233,9 @@ def _is_binned(codes: np.ndarray, y: np.ndarray, slack: int) -> bool:
         return False
     # Rounding can put one value of y on both sides of a cut, but not in many rows.
     on_a_cut = np.isin(y, low[1:][high[:-1] == low[1:]]).mean()
-    if on_a_cut > 0.1 * slack or _information(sizes) - len(sizes) < LEAST_EVIDENCE:
+    # Of the n! orders of the rows, k! n_1! ... n_k! keep the k levels apart.
+    evidence = lgamma(len(y) + 1) - lgamma(len(sizes) + 1) - sum(lgamma(n + 1) for n in sizes)
+    if on_a_cut > 0.1 * slack or evidence < LEAST_EVIDENCE:
         return False
     if (low == high).all():
         return True
@@ -240,4 +243,4 @@ def _is_binned(codes: np.ndarray, y: np.ndarray, slack: int) -> bool:
     q10, q25, q75, q90 = np.array([np.quantile(g, [0.1, 0.25, 0.75, 0.9]) for g in groups]).T
     between = q10[1:] - q90[:-1] - np.diff(np.unique(y)).min()
     within = np.maximum((q75 - q25)[1:], (q75 - q25)[:-1])
-    return bool(np.mean(between <= slack * within) >= 0.5)
+    return bool(np.average(between <= slack * within, weights=sizes[1:] + sizes[:-1]) >= 0.5)
