@@ -14,14 +14,41 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):
+    """Code that is optimised and translated only as part of the kernels that call it.
+
+    Numba would do both again at every level of calls, which doubles the time to compile. This
+    overrides a private method; should Numba drop it, compiling is slower and nothing else.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy for the callers
+        self._finalized = False
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class _LinkOnlyCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        if hasattr(JITCodeLibrary, "_get_module_for_linking"):
+            self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), "inner")
+
+
 # Division follows IEEE rules instead of raising, so loops need no check per element.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
+_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": _LinkOnlyCompiler}
 
 
 def _sources_digest() -> str:
@@ -106,7 +133,9 @@ def implements(declaration: Callable[..., Any], *classes: type) -> Callable[[Fun
     return register
 
 
-@intrinsic
-def count_bits(context: Any, word: Any) -> Any:
-    """The number of set bits in an integer."""
-    return word(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+def _count_bits(context: Any, word: Any) -> Any:
+    return numba.int64(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+# The number of set bits in a 64-bit word.
+count_bits: Callable[[Any], int] = intrinsic(_count_bits)

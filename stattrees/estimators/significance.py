@@ -30,7 +30,7 @@ from stattrees.tree.curves import SurvivalEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates
 from stattrees.tree.tree import Tree
 
-SPSS_DEFAULTS = {
+SPSS_DEFAULTS: dict[str, Any] = {
     "alpha_merge": 0.05,
     "adjust": "kass",
     "max_depth": 3,

@@ -50,7 +50,7 @@ def _split_as_given(
     """Test and make the split in `sapling.branch`, whose entries `positions` numbers."""
     span = sapling.spans[node]
     prepare(statistic, sapling.rows[span.start : span.stop])
-    table = tally(work, statistic, sapling.branch, np.int64(found[0].n_branches), positions)
+    table = tally(work, statistic, sapling.branch, found[0].n_branches, positions)
     for slot in table.present:
         table.group[slot] = slot
     record_test(judge, statistic, table, found[0])

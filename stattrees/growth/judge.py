@@ -30,8 +30,8 @@ EVIDENCE = np.dtype(
         ("log_p_global", "f8"),  # of the test that involves no search
         ("log_p_adjusted", "f8"),  # the smallest wins
         ("n_categories", "i8"),
-        ("n_branches", "i4"),
-        ("missing_branch", "i4"),  # -1 if the node has no missing values
+        ("n_branches", "i8"),
+        ("missing_branch", "i8"),  # -1 if the node has no missing values
     ]
 )
 
@@ -87,9 +87,9 @@ def _safe_log_p(
 def record_test(judge: Significance, statistic: Any, table: Table, found: Any) -> None:
     """Test the groups in the table as if they had been fixed beforehand."""
     sum_groups(table, found.n_branches)
-    result = compare_groups(statistic, table, np.int64(found.n_branches))
+    result = compare_groups(statistic, table, found.n_branches)
     found.statistic, found.df, found.df2, found.log_p_raw = result
-    found.log_p_search = _safe_log_p(judge, statistic, table, np.int64(found.n_branches), result)
+    found.log_p_search = _safe_log_p(judge, statistic, table, found.n_branches, result)
     found.log_p_global = math.nan
     found.log_p_adjusted = found.log_p_search
 

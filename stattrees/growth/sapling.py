@@ -144,7 +144,7 @@ def add_children(
             sapling.level_branch[sapling.used[1]] = branches[code]
             sapling.used[1] += 1
 
-    _partition(sapling, node, first_child, np.int64(found.n_branches))
+    _partition(sapling, node, first_child, found.n_branches)
     for b in range(found.n_branches):
         child, span = sapling.nodes[first_child + b], sapling.spans[first_child + b]
         span.depth = sapling.spans[node].depth + 1

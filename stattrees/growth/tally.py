@@ -39,7 +39,7 @@ def _bit(position: Any) -> np.uint64:
 
 @inline
 def _lowest_bit(word: np.uint64) -> int:
-    return np.int64(count_bits(~word & (word - np.uint64(1))))  # type: ignore[return-value]
+    return count_bits(~word & (word - np.uint64(1)))
 
 
 @inner
@@ -59,7 +59,7 @@ def _close_gaps(work: Tally, slots: np.ndarray, n_codes: int) -> int:
         while words:
             word = 64 * block + _lowest_bit(words)
             work.slots_before[word] = n_slots
-            n_slots += np.int64(count_bits(seen[word]))  # type: ignore[assignment]
+            n_slots += count_bits(seen[word])
             words &= words - np.uint64(1)
         seen_words[block] = 0
     work.code[0] = seen_words[0] = 0
