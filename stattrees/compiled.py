@@ -56,7 +56,7 @@ def _sources_digest() -> str:
     digest = hashlib.sha256(numba.__version__.encode())
     for path in sorted(_PACKAGE.rglob("*.py")):
         source = path.read_bytes()
-        if path.parent.name in ("stats", "growth") or b"stattrees.compiled" in source:
+        if path.parent.name in ("inputs", "stats", "growth") or b"stattrees.compiled" in source:
             digest.update(source)
     return digest.hexdigest()[:16]
 
@@ -101,8 +101,10 @@ def inline(function: Function) -> Function:
 
 
 def vectorised(function: Function) -> Function:
-    """Like `inner`, for a loop whose sums may be taken in any order."""
-    return register_jitable(fastmath={"reassoc", "nsz", "contract"}, **_INNER_OPTIONS)(function)
+    """Like `inner`, for a loop without NaN whose sums may be taken in any order."""
+    return register_jitable(fastmath={"reassoc", "nsz", "nnan", "contract"}, **_INNER_OPTIONS)(
+        function
+    )
 
 
 _IMPLEMENTATIONS: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}

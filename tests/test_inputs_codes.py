@@ -147,13 +147,13 @@ def test_bins_ignore_units_and_order_and_count_weights_as_rows(spss):
 
 
 @pytest.mark.parametrize(
-    ("k", "dtype"), [(255, np.uint8), (256, np.uint16), (65_535, np.uint16), (65_536, np.uint32)]
+    ("k", "n_bins", "dtype"), [(255, 1000, np.uint8), (256, 1000, np.uint16), (9, None, np.uint32)]
 )
-def test_the_matrix_is_as_narrow_as_it_can_be(k, dtype):
+def test_bins_are_as_narrow_as_they_can_be_and_ranks_are_wide(k, n_bins, dtype):
     X = pd.DataFrame(
         {"before": np.arange(k) % 2 == 0, "x": np.arange(k), "after": np.arange(k) % 3}
     )
-    codes = encode(X, None)
+    codes = encode(X, n_bins)
     assert codes.matrix.dtype == dtype
     np.testing.assert_array_equal(codes.matrix, X.to_numpy(int).T + 1)
 

@@ -14,7 +14,7 @@ import scipy.sparse
 
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import make_sample
-from stattrees.inputs.schema import Predictor
+from stattrees.inputs.schema import UNSEEN, Predictor
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -257,10 +257,10 @@ def test_frames_are_matched_by_name():
 @pytest.mark.parametrize(
     ("old", "new", "values"),
     [
-        (pd.Categorical([1, 2]), [2.0, NAN, 3.0], [1, NAN, -1]),
-        (pd.Categorical([1.0, 2.0]), ["2", "1", "x"], [1, 0, -1]),
+        (pd.Categorical([1, 2]), [2.0, NAN, 3.0], [1, NAN, UNSEEN]),
+        (pd.Categorical([1.0, 2.0]), ["2", "1", "x"], [1, 0, UNSEEN]),
         (["1", "2", "other"], [2.0, 1.0], [1, 0]),
-        (["a", "b"], pd.Categorical(["b", "a", "c"], ["c", "b", "a"]), [1, 0, -1]),
+        (["a", "b"], pd.Categorical(["b", "a", "c"], ["c", "b", "a"]), [1, 0, UNSEEN]),
         (pd.Categorical(["a", "b"], ["b", "a"]), ["a", "b"], [1, 0]),
         ([True, False], [0, 1], [0, 1]),
         ([1.5, 2], pd.Categorical([3, None]), [3, NAN]),

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stattrees.compiled import implements, inner
+from stattrees.compiled import implements, inner, vectorised
 from stattrees.growth.search import allow_for_search, find_groups
 from stattrees.stats.maximal_selection import crossings, log_p_best_cut
 from stattrees.stats.multipliers import log_kass_multiplier
@@ -58,6 +58,14 @@ def _allowed(self: Binary, sizes: np.ndarray, offset: float, n_cases: float) -> 
     return start, stop
 
 
+@vectorised
+def _largest(scores: np.ndarray) -> float:
+    top = 0.0
+    for c in range(len(scores)):
+        top = scores[c] if scores[c] > top else top
+    return top
+
+
 @inner
 def _best_cut(
     self: Binary, statistic: Any, cells: np.ndarray, order: np.ndarray, n_cases: float, best: float
@@ -65,17 +73,22 @@ def _best_cut(
     """How many slots of `order` go left, and the score; 0 slots if no cut beats `best`."""
     score_cuts(statistic, cells, order, self.sizes, self.scores)
     start, stop = _allowed(self, self.sizes[: len(order)], 0.0, n_cases)
-    scores, n_left, to_beat = self.scores[start:stop], 0, best * (1 + TIE)
-    for c in range(len(scores)):
-        if scores[c] > to_beat:
-            n_left, best, to_beat = start + c + 1, scores[c], scores[c] * (1 + TIE)
-    return n_left, best
+    scores = self.scores[start:stop]
+    top = _largest(scores)
+    if top <= best * (1 + TIE) or start == stop:
+        return 0, best
+    first = 0
+    while scores[first] < top * (1 - TIE):
+        first += 1
+    return start + first + 1, top
 
 
 @inner
 def _send_left(table: Table, order: np.ndarray, n_left: int) -> None:
-    for c in range(len(order)):
-        table.group[order[c]] = c >= n_left
+    for slot in order[:n_left]:
+        table.group[slot] = 0
+    for slot in order[n_left:]:
+        table.group[slot] = 1
 
 
 @inner

@@ -8,6 +8,7 @@ import numpy as np
 from stattrees.compiled import inline, inner
 from stattrees.growth.splitter import Candidates
 from stattrees.inputs.codes import Codes
+from stattrees.inputs.schema import UNSEEN
 
 LEAF = -1
 
@@ -25,8 +26,6 @@ NODE = np.dtype(
     ],
     align=True,
 )
-# In routing, a level that training never saw. No real value can be infinite.
-UNSEEN = -math.inf
 STUCK = -1  # the child for a level that a node did not see
 SPAN = np.dtype([("start", "i8"), ("stop", "i8"), ("depth", "i8")])
 

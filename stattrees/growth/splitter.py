@@ -6,7 +6,7 @@ import numpy as np
 
 from stattrees.compiled import inner
 from stattrees.growth.judge import EVIDENCE, log_penalty, weigh_further, weigh_groups
-from stattrees.growth.tally import Tally, tally
+from stattrees.growth.tally import Tally, code_of, tally
 from stattrees.inputs.codes import Codes
 from stattrees.stats.statistic import TIE, Table, has_missing
 
@@ -53,26 +53,28 @@ class Splitter(NamedTuple):
 
 
 @inner
-def _record_cuts(splitter: Splitter, table: Table, j: int) -> None:
-    codes, candidates, code = splitter.codes, splitter.candidates, splitter.work.code
+def _record_cuts(splitter: Splitter, table: Table, rows: np.ndarray, j: int) -> None:
+    codes, candidates = splitter.codes, splitter.candidates
+    column, n_codes = codes.matrix[j], codes.starts[j + 1] - codes.starts[j]
     valid, at = table.present[has_missing(table) :], candidates.starts[j]
     for branch in range(table.group[valid[-1]]):
         low, high = 0, len(valid) - 1
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (middle, high) if table.group[valid[middle]] <= branch else (low, middle)
-        below = codes.highest[codes.starts[j] + code[valid[low]]]
-        above = codes.lowest[codes.starts[j] + code[valid[high]]]
+        last_code = code_of(valid[low], table, column, n_codes, rows)
+        below = codes.highest[codes.starts[j] + last_code]
+        above = codes.lowest[codes.starts[j] + code_of(valid[high], table, column, n_codes, rows)]
         midpoint = below / 2 + above / 2
-        candidates.branches[at] = code[valid[low]]
+        candidates.branches[at] = last_code
         candidates.cuts[at] = midpoint if splitter.midpoints and midpoint < above else below
         at += 1
-    candidates.branches[at], candidates.cuts[at] = codes.starts[j + 1] - codes.starts[j], np.inf
+    candidates.branches[at], candidates.cuts[at] = n_codes, np.inf
     candidates.evidence[j].missing_branch = np.int64(table.group[0]) if has_missing(table) else -1
 
 
 @inner
-def _record_levels(splitter: Splitter, table: Table, j: int) -> None:
+def _record_levels(splitter: Splitter, table: Table, rows: np.ndarray, j: int) -> None:
     """Number the branches in the order of their first levels, with missing values last."""
     candidates, present = splitter.candidates, table.present
     branches = candidates.branches[candidates.starts[j] : candidates.starts[j + 1]]
@@ -85,7 +87,8 @@ def _record_levels(splitter: Splitter, table: Table, j: int) -> None:
         if branch_of_group[table.group[slot]] == ABSENT:
             branch_of_group[table.group[slot]] = n_branches
             n_branches += 1
-        branches[splitter.work.code[slot]] = branch_of_group[table.group[slot]]
+        code = code_of(slot, table, splitter.codes.matrix[j], len(branches), rows)
+        branches[code] = branch_of_group[table.group[slot]]
     candidates.evidence[j].missing_branch = branches[0]
 
 
@@ -109,9 +112,9 @@ def weigh_predictors(
         if found.n_branches < 2:
             continue
         if ordered:
-            _record_cuts(splitter, table, j)
+            _record_cuts(splitter, table, rows, j)
         else:
-            _record_levels(splitter, table, j)
+            _record_levels(splitter, table, rows, j)
         weigh_further(splitter.judge, statistic, table, ordered, found)
         n_competitors += 1
         if winner < 0 or found.log_p_adjusted < best - TIE * (1 + abs(best)):

@@ -12,9 +12,9 @@ class Tally(NamedTuple):
     """Workspace for the table of any predictor in any node."""
 
     table: Table
-    code: np.ndarray  # the code of each slot
     seen: np.ndarray  # one bit per code; all clear between uses
     seen_words: np.ndarray  # one bit per word of `seen`
+    words: np.ndarray  # the words of `seen` that may be in use
     slots_before: np.ndarray  # per word of `seen`
 
     @classmethod
@@ -29,12 +29,17 @@ class Tally(NamedTuple):
         )
         n_words = n_codes // 64 + 1
         bits = np.zeros(n_words, np.uint64), np.zeros(n_words // 64 + 1, np.uint64)
-        return cls(table, np.empty(n_codes, np.uint32), *bits, np.empty(n_words, np.uint32))
+        return cls(table, *bits, np.empty(n_words, np.uint32), np.empty(n_words, np.uint32))
+
+
+@inline
+def _word(position: Any) -> np.uint64:
+    return np.uint64(position) >> np.uint64(6)
 
 
 @inline
 def _bit(position: Any) -> np.uint64:
-    return np.uint64(1) << np.uint64(position & 63)
+    return np.uint64(1) << (np.uint64(position) & np.uint64(63))
 
 
 @inline
@@ -48,29 +53,47 @@ def _close_gaps(work: Tally, slots: np.ndarray, n_codes: int) -> int:
 
     Marking them in a bitmap sorts them in time proportional to the node's rows.
     """
-    seen, seen_words = work.seen, work.seen_words
-    seen[0] = seen_words[0] = 1  # slot 0 is the missing one even if it stays empty
+    seen, seen_words, n_words = work.seen, work.seen_words, (n_codes >> 6) + 1
+    seen[0] = 1  # slot 0 is the missing one even if it stays empty
     for code in slots:
-        seen[code >> 6] |= _bit(code)
-        seen_words[code >> 12] |= _bit(code >> 6)
+        seen[_word(code)] |= _bit(code)
+    words = work.words[:n_words]
+    if n_words <= 4 * len(slots):
+        for word in range(n_words):
+            words[word] = word
+    else:
+        seen_words[0], n_words = 1, 0
+        for code in slots:
+            seen_words[_word(_word(code))] |= _bit(_word(code))
+        for block in range((n_codes >> 12) + 1):
+            while seen_words[block]:
+                words[n_words] = 64 * block + _lowest_bit(seen_words[block])
+                seen_words[block] &= seen_words[block] - np.uint64(1)
+                n_words += 1
+
     n_slots = 0
-    for block in range((n_codes >> 12) + 1):
-        words = seen_words[block]
-        while words:
-            word = 64 * block + _lowest_bit(words)
-            work.slots_before[word] = n_slots
-            n_slots += count_bits(seen[word])
-            words &= words - np.uint64(1)
-        seen_words[block] = 0
-    work.code[0] = seen_words[0] = 0
+    for word in words[:n_words]:
+        work.slots_before[word] = n_slots
+        n_slots += count_bits(seen[word])
     for i in range(len(slots)):
-        code = slots[i]
-        below = count_bits(seen[code >> 6] & (_bit(code) - np.uint64(1)))
-        slots[i] = work.slots_before[code >> 6] + below
-        work.code[slots[i]] = code
-    for code in work.code[:n_slots]:
-        seen[code >> 6] = 0
+        word = _word(slots[i])
+        slots[i] = work.slots_before[word] + count_bits(
+            seen[word] & (_bit(slots[i]) - np.uint64(1))
+        )
+    for word in words[:n_words]:
+        seen[word] = 0
     return n_slots
+
+
+@inner
+def code_of(slot: int, table: Table, column: np.ndarray, n_codes: int, rows: np.ndarray) -> int:
+    """The code behind a slot that has cases."""
+    if len(table.cells) == n_codes:
+        return slot
+    i = 0
+    while table.slots[i] != slot:
+        i += 1
+    return column[rows[i]]
 
 
 @inner
@@ -80,13 +103,7 @@ def tally(work: Tally, statistic: Any, column: np.ndarray, n_codes: int, rows: n
     slots = full.slots[: len(rows)]
     for i in range(len(rows)):
         slots[i] = column[rows[i]]
-    if n_codes > len(rows) + 128:
-        n_slots = _close_gaps(work, slots, n_codes)
-    else:
-        n_slots = n_codes
-        for slot in range(n_slots):
-            work.code[slot] = slot
-
+    n_slots = _close_gaps(work, slots, n_codes) if n_codes > len(rows) + 128 else n_codes
     cells = full.cells[:n_slots]
     flat = cells.reshape(cells.size)
     for k in range(len(flat)):

@@ -17,7 +17,7 @@ class Codes(NamedTuple):
     Predictor j has the codes 0 (missing) to k, where k + 1 = starts[j + 1] - starts[j].
     """
 
-    matrix: np.ndarray  # (n_predictors, n_rows), of the narrowest unsigned type that serves
+    matrix: np.ndarray  # (n_predictors, n_rows), unsigned; as narrow as the bins allow
     starts: np.ndarray
     ordered: np.ndarray
     lowest: np.ndarray  # at starts[j] + code, the smallest training value with that code
@@ -28,7 +28,8 @@ def encode(
     sources: Sequence[Source], counts: np.ndarray, order: np.ndarray | None, binning: Binning
 ) -> Codes:
     """Code every predictor. `counts` follows the sources' rows; `order` then rearranges them."""
-    matrix = np.empty((len(sources), len(counts)), dtype=np.uint8)
+    # Ranks are wide whatever the data, so that one compiled splitter serves all two-way trees.
+    matrix = np.empty((len(sources), len(counts)), np.uint8 if binning.n_bins else np.uint32)
     starts = np.zeros(len(sources) + 1, dtype=np.int64)
     # Room for the most codes there can be. Pages never written to take no memory.
     most = binning.most_codes(len(counts))

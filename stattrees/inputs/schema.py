@@ -1,7 +1,7 @@
 """What a fitted model remembers of its predictors, and how it reads new rows.
 
 Models work in *value space*, float64: a continuous value is itself (dates and durations in
-seconds), a level is its position in `levels`, missing is NaN, and an unseen level is -1.
+seconds), a level is its position in `levels`, missing is NaN, and an unseen level is -inf.
 """
 
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ from stattrees.inputs.errors import InputError, listed, unknown_column
 from stattrees.inputs.table import Table, Vector, as_table, refuse_duplicates
 
 Scale: TypeAlias = Literal["nominal", "ordinal", "continuous"]
-UNSEEN = -1.0
+UNSEEN = -np.inf  # no real value can be infinite
 NOT_FINITE = "A predictor cannot be infinite. Correct it, or set it to missing (NaN)."
 
 
@@ -179,7 +179,8 @@ class Schema:
         for row, j, place in zip(values, columns, self._locate(table, columns), strict=True):
             predictor, column = self.predictors[j], table.column(place)
             row[:] = predictor.read(column)
-            Vector(column, predictor.name, table.index).refuse(np.isinf(row), NOT_FINITE)
+            if predictor.scale == "continuous":
+                Vector(column, predictor.name, table.index).refuse(np.isinf(row), NOT_FINITE)
         return values
 
     def unseen(self, X: Any, column: int, rows: Any) -> list[Any]:

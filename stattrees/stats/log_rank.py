@@ -90,7 +90,7 @@ def _score_cuts(
         n_left += cells[slot, 0]
         observed += cells[slot, 1]
         expected += cells[slot, 2]
-        variance = max(expected * (events - expected), 1e-9 * events)
+        variance = expected * (events - expected) + 1e-12 * events**2
         sizes[c], scores[c] = n_left, events * (observed - expected) ** 2 / variance
 
 

@@ -32,9 +32,6 @@ def _descend(
 def route(tree: Tree, X: Any) -> np.ndarray:
     """The node in which each row ends: a leaf, unless a node on the way never saw its level."""
     values = tree.schema.values(X, tree.predictors_used.tolist())
-    for row, j in zip(values, tree.predictors_used):  # TEMP
-        if tree.schema.predictors[j].levels:
-            row[row == -1] = -np.inf
     position = np.zeros(len(tree.schema.predictors), np.intp)
     position[tree.predictors_used] = np.arange(len(values))
     ends = np.empty(values.shape[1], np.intp)
