@@ -22,7 +22,7 @@ class Stop(IntEnum):
 REASONS = {
     Stop.DEPTH: "maximum depth reached (max_depth)",
     Stop.SMALL_NODE: "too few cases to split (min_samples_split)",
-    Stop.SMALL_BRANCHES: "too few cases for two branches (min_samples_leaf)",
+    Stop.SMALL_BRANCHES: "a branch would be too small (min_samples_leaf)",
     Stop.NO_PREDICTOR: "no predictor varies",
     Stop.NOT_SIGNIFICANT: "no significant split",
     Stop.SYMMETRY: "the level's shared predictor is not significant here",
