@@ -9,13 +9,13 @@ import numpy as np
 
 from stattrees.compiled import kernel
 from stattrees.growth.judge import EVIDENCE, Significance, record_test
-from stattrees.growth.sapling import Sapling, add_children, child_for, split_node
+from stattrees.growth.sapling import STUCK, Sapling, add_children, child_for, split_node
 from stattrees.growth.splitter import Candidates, Splitter, weigh_predictors
 from stattrees.growth.stopping import Limits, Stop
 from stattrees.growth.tally import Tally, tally
 from stattrees.inputs.codes import Codes
 from stattrees.inputs.errors import InputError
-from stattrees.inputs.forcing import Order, apply_split
+from stattrees.inputs.forcing import Given, Order, apply_split
 from stattrees.inputs.sample import Sample
 from stattrees.stats.statistic import prepare
 
@@ -55,6 +55,10 @@ def _split_as_given(
         table.group[slot] = slot
     record_test(judge, statistic, table, found[0])
     add_children(sapling, node, j, found[0], cuts, branches)
+
+
+def _wildcards(order: Order) -> list[bool]:
+    return [step is ... for step in order.path]
 
 
 class Decision(NamedTuple):
@@ -158,11 +162,18 @@ class GuidedGrowth:
         if j is None:
             return unsplit
         if order.split is not None:
-            return Decision(Stop.NONE, candidates, self._split_as_given(node, j, order), True)
-        if candidates is not None and candidates.evidence[j]["n_branches"] > 1:
+            values = self.sample.values(j)[self.sapling.rows_of(node)]
+            if given := apply_split(order.split, self.sample.schema.predictors[j], values):
+                return Decision(Stop.NONE, candidates, self._split_as_given(node, j, given), True)
+        elif candidates is not None and candidates.evidence[j]["n_branches"] > 1:
             return self._split(node, j, candidates, forced=True)
         if ... in order.path:
             return unsplit if candidates is None else Decision(Stop.CANNOT_FORCE, candidates)
+        if order.split is not None:
+            raise InputError(
+                f"{order.split} leaves a branch without cases at the path {order.path!r}. Give a "
+                "split that has cases on every side."
+            )
         cause = (
             "the outcome does not vary there"
             if candidates is None
@@ -173,16 +184,13 @@ class GuidedGrowth:
             f"{order.path!r}: {cause}. Give the split in full with Split, or force another."
         )
 
-    def _split_as_given(self, node: int, j: int, order: Order) -> np.ndarray:
-        assert order.split is not None
-        values = self.sample.values(j)[self.sapling.rows_of(node)]
-        given = apply_split(order.split, self.sample.schema.predictors[j], values)
+    def _split_as_given(self, node: int, j: int, given: Given) -> np.ndarray:
         self.sapling = self.sapling.with_room_for(given.n_branches + len(given.branches))
-        self.sapling.branch[: len(values)] = given.branch
+        self.sapling.branch[: len(given.branch)] = given.branch
         found = np.zeros(1, EVIDENCE)
         found["n_branches"], found["missing_branch"] = given.n_branches, given.missing_branch
         parts = self.splitter.work, self.splitter.statistic, self.splitter.judge
-        positions = np.arange(len(values), dtype=np.uint32)
+        positions = np.arange(len(given.branch), dtype=np.uint32)
         _split_as_given(self.sapling, *parts, node, j, found, given.cuts, given.branches, positions)
         return found[0]
 
@@ -190,6 +198,11 @@ class GuidedGrowth:
         depth = self.sapling.spans[node]["depth"]
         here = [order for order in self.pending.get(node, ()) if len(order.path) == depth]
         self.unreached -= {order.path for order in here}
+        if len(here) > 1 and _wildcards(here[0]) == _wildcards(here[1]):
+            raise InputError(
+                f"The paths {here[0].path!r} and {here[1].path!r} in force lead to the same node. "
+                "Keep one of them."
+            )
         return here[0] if here else None
 
     def _hand_down_orders(self, node: int) -> None:
@@ -211,4 +224,6 @@ class GuidedGrowth:
                 f"{predictor.name!r}. Force that split too, or change the path. {error}"
             ) from None
         nodes = self.sapling.nodes.view(np.recarray)
+        if math.isnan(value) and nodes[node].missing_branch < 0:
+            return STUCK
         return child_for(nodes, self.sapling.level_branch, node, value)

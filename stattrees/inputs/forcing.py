@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from stattrees.inputs.errors import InputError, listed
 from stattrees.inputs.schema import Predictor, Schema
@@ -57,6 +58,11 @@ class Order(NamedTuple):
     split: Split | None
 
 
+def forced_columns(force: Any) -> list[Any]:
+    wishes = force.values() if isinstance(force, Mapping) else [force]
+    return [w.predictor if isinstance(w, Split) else w for w in wishes if w is not None]
+
+
 def read_orders(force: Any, schema: Schema) -> list[Order]:
     """The orders in `force`, those with the fewest wildcards first."""
     if force is None:
@@ -84,15 +90,16 @@ def read_orders(force: Any, schema: Schema) -> list[Order]:
     return sorted(orders, key=lambda order: sum(step is ... for step in order.path))
 
 
-def apply_split(split: Split, predictor: Predictor, values: np.ndarray) -> Given:
-    """Send values down the branches of a given split. No branch may stay empty."""
+def apply_split(split: Split, predictor: Predictor, values: np.ndarray) -> Given | None:
+    """Send values down the branches of a given split. None if a branch would stay empty."""
     if split.missing not in ("alone", "below", "above"):
         raise InputError(f"missing is {split.missing!r}. Use 'alone', 'below' or 'above'.")
     missing = np.isnan(values)
     if predictor.scale == "nominal":
         cuts, branches = np.empty(0), _branch_per_code(split, predictor, values[~missing])
         branch = branches[np.where(missing, 0, values + 1).astype(np.intp)]
-        n_branches, missing_branch = int(branches.max()) + 1, int(branches[0])
+        n_branches = max(int(branches.max()) + 1, len(split.groups or ()))
+        missing_branch = int(branches[0])
     else:
         cuts, branches = _cuts(split, predictor), np.empty(0, np.int32)
         branch, n_branches, missing_branch = np.searchsorted(cuts, values), len(cuts), -1
@@ -104,17 +111,18 @@ def apply_split(split: Split, predictor: Predictor, values: np.ndarray) -> Given
     if n_branches > MAX_GIVEN_BRANCHES:
         raise InputError(f"{split} has {n_branches} branches. Give at most {MAX_GIVEN_BRANCHES}.")
     if n_branches < 2 or not np.bincount(branch, minlength=n_branches).all():
-        raise InputError(
-            f"{split} leaves a branch without cases in its node. Give a split of "
-            f"{predictor.name!r} that has cases on every side."
-        )
+        return None
     return Given(branch, n_branches, missing_branch, cuts, branches)
 
 
+def _as_list(values: Any) -> list[Any]:
+    return list(values) if is_list_like(values) else [values]
+
+
 def _cuts(split: Split, predictor: Predictor) -> np.ndarray:
-    if split.at is None or split.groups is not None:
+    wanted = _as_list(split.at)
+    if split.at is None or not wanted or split.groups is not None:
         raise InputError(f"{predictor.name!r} is ordered: give its cuts in Split(..., at=).")
-    wanted = list(split.at) if np.ndim(split.at) else [split.at]
     cuts = np.unique([predictor.value_of(value) for value in wanted])
     if not np.isfinite(cuts).all():
         raise InputError(f"The cuts of {predictor.name!r} are {listed(wanted)}. Give finite ones.")
@@ -122,16 +130,16 @@ def _cuts(split: Split, predictor: Predictor) -> np.ndarray:
 
 
 def _branch_per_code(split: Split, predictor: Predictor, valid: np.ndarray) -> np.ndarray:
-    if split.groups is None or split.at is not None:
+    if not isinstance(split.groups, list | tuple) or split.at is not None:
         raise InputError(
             f"{predictor.name!r} is nominal: give its levels in Split(..., groups=[[...], [...]])."
         )
     branches = np.full(len(predictor.levels) + 1, -1, np.int32)
     for branch, group in enumerate(split.groups):
-        for level in [group] if np.isscalar(group) else group:
+        for level in _as_list(group):
             value = predictor.value_of(level)
             code = 0 if np.isnan(value) else int(value) + 1
-            if branches[code] >= 0:
+            if branches[code] >= 0 or (code == 0 and split.missing != "alone"):
                 raise InputError(f"{split} names {level!r} twice. Put it in one group.")
             branches[code] = branch
     present = np.unique(valid).astype(np.intp) + 1
