@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -20,7 +21,20 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _cases(text: str) -> float:
-    return int(text) if text.isdigit() else float(text)
+    try:
+        return int(text) if text.isdigit() else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
+
+
+def _with_option_names(message: str) -> str:
+    """Write parameters as the command line does. Quoted text is the user's, and stays."""
+    names = r"event_value|freq_weight|max_depth|min_samples_(?:split|leaf)|n_bins|alpha_\w+"
+    return re.sub(
+        rf"""(?<!\w)('[^']*'|"[^"]*")|(?<![\w/])({names})\b""",
+        lambda found: found[1] or "--" + found[2].replace("_", "-"),
+        message,
+    )
 
 
 def _add_data_options(parser: argparse.ArgumentParser) -> None:
@@ -98,7 +112,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options.pop("run")(options)
     except InputError as error:
-        print(f"stattrees: {error}", file=sys.stderr)
+        print(f"stattrees: {_with_option_names(str(error))}", file=sys.stderr)
         return 2
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # nothing left to flush

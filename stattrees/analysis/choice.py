@@ -1,5 +1,6 @@
 """Choosing the model that suits an outcome."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ from stattrees.analysis.roles import Roles
 from stattrees.estimators.base import Model
 from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, SurvivalTree
 from stattrees.inputs.errors import InputError, listed
+from stattrees.inputs.forcing import forced_columns
 from stattrees.inputs.settings import one_of
 
 # For each name that `model` may be: what to call for each kind of outcome.
@@ -27,7 +29,9 @@ def _outcome_type(data: pd.DataFrame, roles: Roles, scale: str | None) -> tuple[
     name, column = roles.target, data[roles.target].infer_objects()
     if scale is not None:
         one_of(f"The scale of {name!r}", scale, ("nominal", "ordinal", "continuous"))
-        return "numbers" if scale == "continuous" else "classes", f"{name!r} is declared {scale}"
+        caveat = ", though its tests do not use that order" if scale == "ordinal" else ""
+        reason = f"{name!r} is declared {scale}{caveat}"
+        return "numbers" if scale == "continuous" else "classes", reason
     if column.dtype.kind not in "iuf":
         return "classes", f"{name!r} holds categories"
     n_values = column.nunique()
@@ -41,18 +45,34 @@ def _outcome_type(data: pd.DataFrame, roles: Roles, scale: str | None) -> tuple[
     return "numbers", f"{name!r} is numeric"
 
 
+def declared_scales(model: Any, scales: Any) -> dict[Any, str]:
+    """The scales given to `analyze`, on top of those of the model. They may name any column."""
+    declared: dict[Any, str] = {}
+    for given in (model.scales if isinstance(model, Model) else None, scales):
+        if not isinstance(given, Mapping | None):
+            raise InputError("scales must be a dictionary such as {'stage': 'ordinal'}.")
+        declared |= given or {}
+    return declared
+
+
+def restrict_to(model: Model, predictors: list[Any], data: pd.DataFrame, scales: dict) -> None:
+    """Give the model its predictors' scales, and refuse to force a column that is left out."""
+    model.set_params(scales={name: scales[name] for name in predictors if name in scales} or None)
+    for name in forced_columns(getattr(model, "force", None)):
+        if name not in predictors and name in list(data.columns):
+            raise InputError(
+                f"force names {name!r}, which is not a predictor. To use it, name it in predictors."
+            )
+
+
 def choose_model(
-    data: pd.DataFrame, roles: Roles, model: Any, settings: dict[str, Any]
+    data: pd.DataFrame, roles: Roles, model: Any, target_scale: str | None, settings: dict[str, Any]
 ) -> tuple[Model, list[str]]:
     """An unfitted model with the given settings, and a notice if its class was picked."""
-    target_scale = None
-    if roles.target in (scales := dict(settings.get("scales") or {})):
-        target_scale = scales.pop(roles.target)
-        settings = settings | {"scales": scales or None}
+    outcome_type, reason = _outcome_type(data, roles, target_scale)
     notices = []
     if model is None or isinstance(model, str):
         name = one_of("model", model or "tree", MODELS)
-        outcome_type, reason = _outcome_type(data, roles, target_scale)
         if outcome_type not in MODELS[name]:
             raise InputError(
                 f"The model {name!r} does not take {_OUTCOME_WORDS[outcome_type]} outcome. Use "
@@ -64,6 +84,13 @@ def choose_model(
         raise InputError(
             f"model is {model!r}. Give an estimator such as stattrees.SurvivalTree(), or one of "
             f"{listed(MODELS)}."
+        )
+    elif model._outcome == "survival" != outcome_type:
+        raise InputError(f"{type(model).__name__} needs time and event in place of target.")
+    elif model._outcome != outcome_type and (outcome_type == "survival" or target_scale):
+        raise InputError(
+            f"{type(model).__name__} does not take {_OUTCOME_WORDS[outcome_type]} outcome, but "
+            f"{reason}. Leave model out, and one that suits is chosen."
         )
     if unknown := sorted(set(settings) - set(model.get_params())):
         raise InputError(

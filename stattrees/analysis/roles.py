@@ -37,7 +37,7 @@ class Roles:
         survival = [self.time is not None, self.event is not None]
         if survival != [self.target is None] * 2:
             raise InputError("Name the outcome: either target, or both time and event.")
-        if self.target is not None and (self.event_value, self.censored) != (None, None):
+        if self.target is not None and not (self.event_value is None and self.censored is None):
             raise InputError("event_value and censored describe an event column, not a target.")
         seen: dict[Any, str] = {}
         for role, column in self.columns():
@@ -56,9 +56,12 @@ class Roles:
         for role, column in self.columns():
             check_columns(data, [column], role)
 
-    def outcome(self, data: pd.DataFrame) -> Any:
+    def outcome(self, data: pd.DataFrame, are_classes: bool = False) -> Any:
+        """The y of `fit`. With `are_classes`, even fractions are taken as codes."""
         if self.target is not None:
-            return data[self.target]
+            target = data[self.target]
+            has_fractions = target.dtype.kind == "f" and (target.dropna() % 1 != 0).any()
+            return target.astype("category") if are_classes and has_fractions else target
         codes = {"event_value": self.event_value, "censored": self.censored}
         return surv(data[self.time], data[self.event], **codes)
 

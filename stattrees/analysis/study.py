@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from stattrees.analysis.choice import choose_model
+from stattrees.analysis.choice import choose_model, declared_scales, restrict_to
 from stattrees.analysis.roles import Roles, as_names, check_columns, choose_predictors
 from stattrees.inputs.errors import DataWarning, InputError, listed
 from stattrees.inputs.files import read
@@ -111,11 +111,15 @@ def analyze(
     roles = Roles(
         target, time, event, event_value, censored, survey_weight, freq_weight, strata, cluster
     )
-    frame, notices = _load(data, roles, predictors, as_names(exclude))
+    scales = declared_scales(model, settings.pop("scales", None))
+    named = [column for _, column in roles.columns()] + list(scales)
+    frame, notices = _load(data, named, predictors, as_names(exclude))
     roles.check(frame)
-    model, choice = choose_model(frame, roles, model, settings)
-    y = roles.outcome(frame)
+    check_columns(frame, list(scales), "scales")
+    model, choice = choose_model(frame, roles, model, scales.get(target), settings)
+    y = roles.outcome(frame, model._outcome == "classes" and target in scales)
     chosen, screened = choose_predictors(frame, roles, y, model._outcome, predictors, exclude)
+    restrict_to(model, chosen, frame, scales)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the study prints them
         model.fit(frame[chosen], y, **roles.weights(frame))
@@ -126,7 +130,7 @@ def analyze(
 
 
 def _load(
-    data: Any, roles: Roles, predictors: Any, exclude: list[Any]
+    data: Any, named: list[Any], predictors: Any, exclude: list[Any]
 ) -> tuple[pd.DataFrame, list[str]]:
     if isinstance(data, pd.DataFrame):
         if data.columns.has_duplicates:
@@ -136,8 +140,7 @@ def _load(
         return data, list(data.attrs.get("notices", []))
     if not isinstance(data, str | PathLike):
         raise InputError(f"data is a {type(data).__name__}. Give a DataFrame or a file's path.")
-    with_roles = [column for _, column in roles.columns()]
-    use = None if predictors is None else with_roles + as_names(predictors)
-    wanted = use or with_roles
+    use = None if predictors is None else named + as_names(predictors)
+    wanted = use or named
     frame = read(data, use, [name for name in exclude if name not in wanted])
     return frame, list(frame.attrs.get("notices", []))

@@ -1,0 +1,136 @@
+"""The `stattrees` command."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from examples import ROOT
+
+import stattrees as st
+from stattrees.cli import main
+
+GBSG2 = "fit data/gbsg2.csv --time time --event cens"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+
+    def run(command, *more):
+        try:
+            status = main([*command.split(), *map(str, more)])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_fit_prints_the_study(run):
+    study = st.analyze("data/gbsg2.csv", time="time", event="cens")
+    assert run(GBSG2) == (0, f"{study}\n", "")
+    assert "split on pnodes" in str(study)
+
+
+def test_options_reach_the_study(run):
+    study = st.analyze(
+        "data/lung.csv",
+        time="time",
+        event="status",
+        event_value=2,
+        exclude=["inst", "age"],
+        scales={"sex": "nominal", "ph.ecog": "ordinal"},
+        split="binary",
+        adjust="kass",
+        alpha=0.2,
+        max_depth=2,
+        min_samples_leaf=0.1,
+        force="sex",
+        symmetric=True,
+    )
+    assert run(
+        "fit data/lung.csv --time time --event status --event-value 2 --exclude inst age "
+        "--nominal sex --ordinal ph.ecog --split binary --adjust kass --alpha 0.2 --max-depth 2 "
+        "--min-samples-leaf 0.1 --force sex --symmetric --times 180 365"
+    ) == (0, f"{study.summary([180, 365])}\n", "")
+
+
+@pytest.mark.parametrize(
+    "command, message",
+    [
+        ("", "COMMAND"),
+        ("grow", "fit"),
+        ("fit", "FILE"),
+        ("fit data/gbsg2.csv", "Name the outcome"),
+        ("fit data/absent.csv --target y", "absent.csv"),
+        ("fit data --target y", "data"),
+        ("fit data/gbsg2.csv --target Age", "Did you mean 'age'"),
+        ("fit data/gbsg2.csv --target age --times 5", "survival"),
+        ("fit data/gbsg2.csv --target tgrade --continuous tgrade", "tgrade"),
+        ("fit data/lung.csv --time time --event status", "--event-value"),
+        ("fit data/mgus2.csv --time time --event cause --event-value death", "censored"),
+        (f"{GBSG2} --colour", "--colour"),
+        (f"{GBSG2} --alpha 5", "alpha"),
+        (f"{GBSG2} --max-depth deep", "--max-depth"),
+        (f"{GBSG2} --max-depth -1", "--max-depth"),
+        (f"{GBSG2} --min-samples-leaf few", "not a number"),
+        (f"{GBSG2} --test pearson", "logrank"),
+        (f"{GBSG2} --force size", "tsize"),
+        (f"{GBSG2} --predictors size", "tsize"),
+        (f"{GBSG2} --exclude size", "tsize"),
+        (f"{GBSG2} --nominal age --ordinal age", "Choose one"),
+        (f"{GBSG2} --freq-weight horTh", "horTh"),
+        (f"{GBSG2} --times -1", "times"),
+        (f"{GBSG2} --model spss", "survival"),
+    ],
+)
+def test_a_usage_error_is_short(run, command, message):
+    status, out, error = run(command)
+    assert (status, out) == (2, "")
+    assert message in error
+    assert len(error.splitlines()) <= 2
+
+
+@pytest.mark.parametrize("content", [b"", b"x,y\n", b"x,y\n1,\n2,\n", b"y\n1\n2\n", b"\0\1\2\xff"])
+def test_a_file_with_nothing_to_fit(run, tmp_path, content):
+    (tmp_path / "table.csv").write_bytes(content)
+    status, out, error = run("fit --target y", tmp_path / "table.csv")
+    assert (status, out) == (2, "")
+    assert error.startswith("stattrees: ")
+
+
+def test_the_users_names_are_not_rewritten_as_options(run):
+    assert "'max_depth'" in run("fit data/gbsg2.csv --target max_depth")[2]
+
+
+def test_a_scale_may_be_given_for_a_column_left_out(run):
+    assert run(f"{GBSG2} --exclude age --ordinal age") == run(f"{GBSG2} --exclude age")
+
+
+def test_help_and_version(run):
+    assert run("--version") == (0, f"{st.__version__}\n", "")
+    status, out, _ = run("fit --help")
+    assert status == 0
+    assert "--event-value" in out
+
+
+def test_a_real_process_on_a_console_without_unicode(tmp_path):
+    (tmp_path / "table.csv").write_text("x,y\n" + "Zürich,a\n東京,b\n" * 20, encoding="utf-8")
+    result = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "stattrees",
+            "fit",
+            tmp_path / "table.csv",
+            "--target=y",
+            "--predictors=x",
+        ],
+        cwd=ROOT,
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert r"x = Z\xfcrich" in result.stdout
