@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from stattrees.growth.stopping import Stop
 from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.sample import Sample, make_sample
+from stattrees.inputs.targets import read_target
 from stattrees.tree.routing import route
 from stattrees.tree.tables import candidates_table, identity_columns, nodes_table
 from stattrees.tree.tree import Tree
@@ -43,6 +44,7 @@ class Model(BaseEstimator):
 
     _outcome: ClassVar[Literal["classes", "numbers", "survival"]]
     scales: Any
+    predict: Callable[..., np.ndarray]
 
     def fit(
         self,
@@ -83,6 +85,20 @@ class Model(BaseEstimator):
         if sample.notices:
             warnings.warn(" ".join(sample.notices), DataWarning, stacklevel=2)
         return self
+
+    def _score(self, metric: Callable[..., Any], X: Any, y: Any, weights: Any) -> float:
+        """A metric of outcomes and predictions, over the rows whose outcome is known."""
+        predicted = self.predict(X)
+        target, missing = read_target(y, self._outcome)
+        target.check_matches("X", len(predicted), None)
+        if missing.any():
+            notice = f"The score leaves out {missing.sum():,} rows whose outcome is missing."
+            warnings.warn(notice, DataWarning, stacklevel=3)
+        known = np.asarray(target.column[~missing])
+        if known.dtype == object:
+            known = pd.Series(known).infer_objects().to_numpy()
+        weights = None if weights is None else np.asarray(weights)[~missing]
+        return float(metric(known, predicted[~missing], sample_weight=weights))
 
     def _as_spss(self) -> bool:
         return False

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import check_is_fitted
 
 from stattrees.estimators.base import SingleTree
 from stattrees.estimators.survival import StepFunction, SurvivalMixin
-from stattrees.inputs.settings import time_points
+from stattrees.inputs.settings import time_point, time_points
 from stattrees.stats.kaplan_meier import KaplanMeier
 from stattrees.tree.curves import SurvivalEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates
@@ -34,6 +36,10 @@ class ClassificationTree(ClassifierMixin, SingleTree):
         nodes = self.apply(X)
         return self.estimates_.shares.take(nodes, axis=0)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of correct predictions, where the outcome is known."""
+        return self._score(accuracy_score, X, y, sample_weight)
+
 
 class RegressionTree(RegressorMixin, SingleTree):
     _outcome = "numbers"
@@ -44,6 +50,10 @@ class RegressionTree(RegressorMixin, SingleTree):
         """The mean of each row's node."""
         nodes = self.apply(X)
         return self.estimates_.mean[nodes]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of variance explained, where the outcome is known."""
+        return self._score(r2_score, X, y, sample_weight)
 
 
 class KaplanMeierTree(SurvivalMixin, SingleTree):
@@ -57,10 +67,12 @@ class KaplanMeierTree(SurvivalMixin, SingleTree):
         Intervals are at 95%. A median that is not reached is NaN. The restricted mean runs to
         `horizon`, by default the latest time up to which every leaf's curve is known.
         """
+        horizon = None if horizon is None else time_point("horizon", horizon)
         return self._leaves(times=time_points(times), horizon=horizon)
 
     def curve(self, node: int) -> pd.DataFrame:
         """A node's Kaplan-Meier curve at each of its times, with Greenwood's 95% interval."""
+        check_is_fitted(self)
         curve = self.estimates_.curve(self.tree_.check_node(node))
         table = curve.table
         counts = {"at_risk": table.at_risk, "events": table.events, "censored": table.censored}

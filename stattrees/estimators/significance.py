@@ -4,6 +4,7 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import Tags
 
 from stattrees.estimators.base import SingleTree, parameters
 from stattrees.estimators.predictions import ClassificationTree, KaplanMeierTree, RegressionTree
@@ -61,6 +62,7 @@ _SHARED_PARAMETERS = """
     force : str or dict, optional
         A column forces the first split. A dict maps paths to a column, a `Split`, or None for a
         leaf. A path holds one value per split on the way down, or `...` for any branch.
+        Forced splits are made whatever `alpha`, `max_depth` and `min_samples_split` say.
     symmetric : bool, default False
         Let the nodes of each level share one predictor.
 """
@@ -187,6 +189,12 @@ class CHAIDClassifier(ClassificationTree, _Chaid):
     def spss(cls, **overrides: Any) -> Self:
         """An estimator with the defaults and conventions of SPSS's TREE command."""
         return cls(**SPSS_DEFAULTS | overrides)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # Ten bins are too coarse for the accuracy that scikit-learn asks on its 300 test points.
+        tags.classifier_tags.poor_score = self.split != "binary"
+        return tags
 
     def _statistic(self, sample: Sample, max_groups: int) -> ChiSquare:
         outcome = sample.outcome

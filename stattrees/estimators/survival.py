@@ -1,5 +1,6 @@
 """What survival models share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +20,14 @@ class StepFunction:
         return np.append(1.0, self.y)[np.searchsorted(self.x, times, side="right")]
 
 
+def _concordance_score(y: np.ndarray, risk: np.ndarray, sample_weight: Any) -> float:
+    event, time = (y[name] for name in y.dtype.names or ())
+    return concordance(time, event, risk, sample_weight)
+
+
 class SurvivalMixin:
-    predict: Any
+    _score: Callable[..., float]
 
     def score(self, X: Any, y: np.ndarray) -> float:
         """Harrell's concordance of `predict` with the outcome, where that is known."""
-        event, time = (y[name] for name in (y.dtype.names or ())[:2])
-        known = ~np.isnan(time)
-        return concordance(time[known], event[known], self.predict(X)[known])
+        return self._score(_concordance_score, X, y, None)

@@ -12,6 +12,7 @@ from stattrees.inputs.errors import InputError, listed
 
 
 def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise InputError(f"{name} is {value!r}. Use one of {listed(choices, 20)}.")
     return value
@@ -41,14 +42,31 @@ def cases(name: str, value: Any, n_cases: float) -> float:
     return float(whole_number(name, value, 1))
 
 
-def time_points(times: Any) -> np.ndarray:
+def _numbers(values: Any) -> np.ndarray:
+    """As floats, or NaN if they are not numbers. NumPy would also convert text and durations."""
     try:
-        points = np.atleast_1d(np.asarray(times, dtype=float))
+        array = np.asarray(values)
+        return array.astype(float) if array.dtype.kind in "iufO" else np.array(np.nan)
     except (TypeError, ValueError):
-        points = np.array([np.nan])
-    if points.ndim != 1 or not (points >= 0).all():
-        raise InputError(f"times is {times!r}. Give a list of numbers, none of them negative.")
-    return points
+        return np.array(np.nan)
+
+
+def _are_finite_and_not_negative(values: np.ndarray) -> bool:
+    return bool((np.isfinite(values) & (values >= 0)).all())
+
+
+def time_points(times: Any) -> np.ndarray:
+    points = _numbers(times)
+    if points.ndim > 1 or not _are_finite_and_not_negative(points):
+        raise InputError(f"times is {times!r}. Give a list of finite numbers, none negative.")
+    return np.atleast_1d(points)
+
+
+def time_point(name: str, time: Any) -> float:
+    point = _numbers(time)
+    if point.ndim or not _are_finite_and_not_negative(point):
+        raise InputError(f"{name} is {time!r}. Give a finite number of zero or more.")
+    return float(point)
 
 
 def cost_matrix(costs: Any, labels: np.ndarray) -> np.ndarray | None:
@@ -66,11 +84,13 @@ def cost_matrix(costs: Any, labels: np.ndarray) -> np.ndarray | None:
                 raise InputError(
                     f"costs has the key {pair!r}, but the classes are {listed(labels)}. {advice}"
                 )
-            matrix[position[pair[0]], position[pair[1]]] = cost
-    elif np.shape(costs) == matrix.shape:
-        matrix = np.array(costs, dtype=float)
+            matrix[position[pair[0]], position[pair[1]]] = (
+                cost if isinstance(cost, Real) else np.nan
+            )
+    elif _numbers(costs).shape == matrix.shape:
+        matrix = _numbers(costs)
     else:
         raise InputError(f"costs does not fit the classes {listed(labels)}. {advice}")
-    if not (np.isfinite(matrix) & (matrix >= 0)).all():
-        raise InputError(f"costs has a negative or missing entry. {advice}")
+    if not _are_finite_and_not_negative(matrix):
+        raise InputError(f"costs has an entry that is negative or not a number. {advice}")
     return matrix

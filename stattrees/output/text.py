@@ -1,13 +1,15 @@
 """The printout of a tree. It is plain ASCII, so that any console or log can take it."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from stattrees.output.numbers import counted, p_text, percent, rounded, to_precision
+from stattrees.inputs.schema import Predictor
+from stattrees.output.numbers import counted, p_text, percent, rounded, short_cut, to_precision
 from stattrees.tree.curves import SurvivalEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates
 from stattrees.tree.rules import edge_labels
@@ -15,6 +17,8 @@ from stattrees.tree.tree import Tree
 
 WIDTH = 100
 _LABEL_WIDTH = 44
+_CLASS_WIDTH = 24
+_LONGEST_CUT = 9  # characters; a longer one is rounded
 _MOST_CLASSES = 5  # with more, only the predicted class is shown
 
 _TEST_NAMES = {
@@ -36,8 +40,17 @@ _ADJUSTMENTS = {
 }
 
 
+def _one_line(text: str) -> str:
+    """Line breaks and control codes in a label would wreck the table, or the console."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
+
+
+def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
+    return textwrap.wrap(_one_line(text), width, subsequent_indent=indent, break_on_hyphens=False)
+
+
 def paragraph(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+    return "\n".join(_wrapped(text, WIDTH, indent))
 
 
 def method_sentence(model: Any) -> str:
@@ -47,21 +60,21 @@ def method_sentence(model: Any) -> str:
     )
 
 
-def test_text(node: Any) -> str:
+def test_text(node: Any, adjusted: bool = True) -> str:
     """The test of a row of `nodes()`."""
     if math.isnan(node.df2):
         test = f"chi2 = {rounded(node.statistic)}, df = {rounded(node.df)}"
     else:
         test = f"F = {rounded(node.statistic)}, df = {rounded(node.df)} and {rounded(node.df2)}"
     basis = {"trend": " (by trend)", "all levels": " (by all levels)"}.get(node.decided_by, "")
-    return f"{test}, adjusted p {p_text(node.log_p_adjusted)}{basis}"
+    return f"{test}, {'adjusted p' if adjusted else 'p'} {p_text(node.log_p_adjusted)}{basis}"
 
 
 def _note(tree: Tree, node: Any, adjusted: bool) -> str:
     if not tree.is_leaf[node.node]:
         verb = "forced" if node.decided_by == "forced" else "split"
-        test = test_text(node) if adjusted else test_text(node).replace("adjusted p", "p")
-        return f"{verb} on {node.predictor}: {test}"
+        searched = tree.evidence["n_categories"][node.node] > 0  # not so for a given `Split`
+        return f"{verb} on {node.predictor}: {test_text(node, adjusted and searched)}"
     note = f"leaf: {node.stop_reason}"
     if node.node in tree.candidates:
         evidence = tree.candidates[node.node].evidence
@@ -76,31 +89,44 @@ def _interval(estimate: str, low: str, high: str) -> str:
     return f"{estimate} ({low} to {high})"
 
 
+def _class_names(labels: np.ndarray) -> list[str]:
+    """Cut to the width of a column, unless two would then look alike."""
+    full = [_one_line(str(label)) for label in labels]
+    short = [n if len(n) <= _CLASS_WIDTH else n[: _CLASS_WIDTH - 3] + "..." for n in full]
+    return short if len(set(short)) == len(short) else full
+
+
 def _class_cells(estimates: ClassEstimates, nodes: np.ndarray) -> dict[str, list[str]]:
-    columns, labels = estimates.columns(nodes), estimates.labels
-    cells = {"predicted": [str(label) for label in columns["predicted"]]}
-    if len(labels) == 2:
-        triples = zip(*(columns[f"share_{labels[1]}{end}"] for end in ("", "_low", "_high")))
-        cells[f"{labels[1]} (95% CI)"] = [_interval(*map(percent, triple)) for triple in triples]
-    elif len(labels) <= _MOST_CLASSES:
-        cells |= {f"% {k}": [f"{100 * s:.1f}" for s in columns[f"share_{k}"]] for k in labels}
+    columns, names = estimates.columns(nodes), _class_names(estimates.labels)
+    predicted = [estimates.labels.tolist().index(label) for label in columns["predicted"].tolist()]
+    shares, cells = estimates.shares[nodes], {"predicted": [names[k] for k in predicted]}
+    if len(names) == 2:
+        share = f"share_{estimates.column_labels[1]}"
+        triples = zip(*(columns[share + end] for end in ("", "_low", "_high")), strict=True)
+        heading = f"% {names[1]} (95% CI)"
+        cells[heading] = [_interval(*map(percent, triple)) for triple in triples]
+    elif len(names) <= _MOST_CLASSES:
+        for name, own in zip(names, shares.T, strict=True):
+            cells[f"% {name}"] = [f"{100 * share:.1f}" for share in own]
     else:
-        shares = (columns[f"share_{label}"][i] for i, label in enumerate(columns["predicted"]))
-        cells["its share"] = [percent(share) for share in shares]
+        cells["its share"] = [percent(own[k]) for own, k in zip(shares, predicted, strict=True)]
     return cells
 
 
 def _mean_cells(estimates: MeanEstimates, nodes: np.ndarray) -> dict[str, list[str]]:
     columns = estimates.columns(nodes)
-    margin = float(np.nanmin(np.append(columns["mean_high"] - columns["mean"], np.inf)[:1]))
-
-    def text(value: float) -> str:
-        return "-" if math.isnan(value) else to_precision(value, margin)
-
-    triples = zip(columns["mean"], columns["mean_low"], columns["mean_high"], strict=True)
+    own = columns["mean_high"] - columns["mean"]
+    # All nodes take the root's decimals, unless their own interval needs more.
+    margins = np.where(own > 0, np.minimum(own, own[0]), np.nan)
+    mean, low, high, sd = (
+        [to_precision(*pair) for pair in zip(columns[name], margins, strict=True)]
+        for name in ("mean", "mean_low", "mean_high", "sd")
+    )
     return {
-        "mean (95% CI)": [_interval(*map(text, triple)) for triple in triples],
-        "sd": [text(sd) for sd in columns["sd"]],
+        "mean (95% CI)": [
+            _interval(mean[k], low[k], high[k]) if own[k] > 0 else mean[k] for k in nodes
+        ],
+        "sd": [sd[k] if own[k] >= 0 else "-" for k in nodes],
     }
 
 
@@ -116,19 +142,24 @@ def _survival_cells(
     cells = {
         "events": [f"{events:,}" for events in columns["events"]],
         "median (95% CI)": [
-            _interval("not reached" if math.isnan(median) else text(median), text(low), text(high))
+            "not reached"
+            if math.isnan(median) and math.isnan(low)
+            else _interval(
+                "not reached" if math.isnan(median) else text(median), text(low), text(high)
+            )
             for median, low, high in triples
         ],
     }
     for name in (np.format_float_positional(time, trim="-") for time in times):
         parts = [columns[f"survival_{name}{end}"] for end in ("", "_low", "_high")]
+        flags = columns[f"beyond_follow_up_{name}"]
         cells[f"survival at {name} (95% CI)"] = [
             "beyond follow-up"
             if beyond
             else _interval(*map(percent, (share, low, high)))
             if share > 0
             else percent(0)
-            for beyond, share, low, high in zip(columns[f"beyond_follow_up_{name}"], *parts)
+            for beyond, share, low, high in zip(flags, *parts, strict=True)
         ]
     return cells
 
@@ -154,12 +185,23 @@ def _outline(tree: Tree) -> Iterator[tuple[int, str, str]]:
         yield node, stem, trunks[node] + ("   " if tree.is_leaf[node] else "|  ")
 
 
-def _body(model: Any, cells: dict[str, list[str]]) -> list[str]:
+def _short_edge_labels(tree: Tree) -> list[str]:
+    names = np.array([predictor.name for predictor in tree.schema.predictors])
+    bounded = names[tree.nodes["predictor"][tree.parent]]
+    cuts = {name: tree.nodes["upper"][bounded == name] for name in np.unique(bounded)}
+
+    def cut_text(predictor: Predictor, cut: float) -> str:
+        exact = predictor.label(cut)
+        if len(exact) <= _LONGEST_CUT or predictor.kind in ("date", "duration"):
+            return exact
+        return min(exact, short_cut(cut, cuts[predictor.name]), key=len)
+
+    return edge_labels(tree, cut_text)
+
+
+def _body(model: Any, edges: list[str], cells: dict[str, list[str]]) -> list[str]:
     tree, nodes = model.tree_, list(model.nodes().itertuples())
-    labels = [
-        textwrap.wrap(f"[{node}] {label}", _LABEL_WIDTH, break_on_hyphens=False)
-        for node, label in enumerate(edge_labels(tree))
-    ]
+    labels = [_wrapped(f"[{node}] {label}", _LABEL_WIDTH) for node, label in enumerate(edges)]
     outline = list(_outline(tree))
     left = max(len(stem) + len(labels[node][0]) for node, stem, _ in outline)
     widths = {name: max(len(name), *map(len, texts)) for name, texts in cells.items()}
@@ -172,12 +214,26 @@ def _body(model: Any, cells: dict[str, list[str]]) -> list[str]:
     for node, stem, trunk in outline:
         lines.append(row(stem + labels[node][0], [texts[node] for texts in cells.values()]))
         note = _note(tree, nodes[node], model.adjust != "none")
-        lines += [f"{trunk} {text}" for text in [*labels[node][1:], note]]
+        notes = _wrapped(note, max(WIDTH - len(trunk), 80), "  ")
+        lines += [f"{trunk} {text}" for text in labels[node][1:] + notes]
     return lines
 
 
 def notices_text(notices: Sequence[str]) -> list[str]:
     return ["", "Notes", *(paragraph(f"- {notice}", "  ") for notice in notices)] if notices else []
+
+
+def _footnotes(tree: Tree, body: str, cuts_are_rounded: bool) -> list[str]:
+    applies = {
+        "NR: not reached.": "NR)" in body,
+        "By trend, by all levels: the adjusted p comes from that test of the whole predictor, "
+        "while the statistic compares the branches shown.": re.search(r"\(by\s", body) is not None,
+        "Long cuts are rounded here, and given in full by nodes().": cuts_are_rounded,
+        "Intervals do not allow for the tree's having been chosen from the same data.": len(tree)
+        > 1
+        and "CI)" in body,
+    }
+    return [paragraph(text) for text, shown in applies.items() if shown]
 
 
 def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[float] = ()) -> str:
@@ -188,17 +244,16 @@ def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[
         counted(sum(not predictor.ignored for predictor in tree.schema.predictors), "predictor"),
         counted(len(tree.leaves), "leaf", "leaves"),
     ]
-    footnote = "" if len(tree) == 1 else "Intervals do not allow for the tree's having been chosen "
-    footnote += "from the same data." if footnote else ""
-    if any("NR" in text for text in cells.get("median (95% CI)", ())):
-        footnote = f"NR: not reached. {footnote}"
+    edges = _short_edge_labels(tree)
+    body = "\n".join(_body(model, edges, cells))
+    footnotes = _footnotes(tree, body, edges != edge_labels(tree))
     return "\n".join(
         [
-            f"{type(model).__name__} for {model.outcome_name_}: {', '.join(sizes)}",
+            paragraph(f"{type(model).__name__} for {model.outcome_name_}: {', '.join(sizes)}"),
             paragraph(method_sentence(model)),
             "",
-            *_body(model, cells),
-            *(["", paragraph(footnote)] if footnote else []),
+            body,
+            *(["", *footnotes] if footnotes else []),
             *notices_text(model.notices_ if notices is None else notices),
         ]
     )

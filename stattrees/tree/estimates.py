@@ -58,11 +58,18 @@ class ClassEstimates:
         loss = -self.counts if self.costs is None else self.counts @ self.costs
         return self.labels[loss.argmin(axis=1)]
 
+    @property
+    def column_labels(self) -> list[str]:
+        """In brackets if need be, or "medium_low" would be the lower limit of "medium"."""
+        texts = [str(label) for label in self.labels]
+        clash = any(text + end in texts for text in texts for end in ("_low", "_high"))
+        return [f"[{text}]" for text in texts] if clash else texts
+
     def columns(self, nodes: np.ndarray) -> dict[str, Any]:
         counts, shares = self.counts[nodes], self.shares[nodes]
         low, high = wilson_interval(shares, counts.sum(axis=1, keepdims=True))
         columns = {"predicted": self.predicted[nodes]}
-        for k, label in enumerate(self.labels):
+        for k, label in enumerate(self.column_labels):
             columns[f"n_{label}"] = counts[:, k].round().astype(np.int64)
             share = f"share_{label}"
             columns |= {share: shares[:, k], f"{share}_low": low[:, k], f"{share}_high": high[:, k]}

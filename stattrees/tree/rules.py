@@ -1,6 +1,8 @@
 """The conditions that lead to a node, simplified to one per predictor."""
 
 import math
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,10 @@ from stattrees.inputs.schema import Predictor
 from stattrees.tree.tree import Tree
 
 ROOT_RULE = "all cases"
+# Levels that would be invisible, or read as part of the rule.
+_NEEDS_QUOTES = re.compile(r"^$|^\s|\s$|^missing$| or | and ")
+
+CutText = Callable[[Predictor, float], str]
 
 
 @dataclass(frozen=True)
@@ -25,8 +31,8 @@ class Condition:
         low, high = max(self.low, other.low), min(self.high, other.high)
         return Condition(low, high, levels, self.missing and other.missing)
 
-    def text(self, predictor: Predictor) -> str:
-        name, valid = predictor.name, self._valid_text(predictor)
+    def text(self, predictor: Predictor, cut_text: CutText = Predictor.label) -> str:
+        name, valid = predictor.name, self._valid_text(predictor, cut_text)
         if valid is None:
             return f"{name} is missing"
         return f"{valid} or missing" if self.missing else valid
@@ -37,28 +43,28 @@ class Condition:
             return sorted(self.levels)
         return [k for k in range(len(predictor.levels)) if self.low < k <= self.high]
 
-    def _valid_text(self, predictor: Predictor) -> str | None:
-        name, label = predictor.name, predictor.label
+    def _valid_text(self, predictor: Predictor, cut_text: CutText) -> str | None:
+        name = predictor.name
         if self.low >= self.high or self.levels == frozenset():
             return None
         if self.levels is None and (self.low, self.high) == (-math.inf, math.inf):
             return f"{name} is not missing"
         if predictor.scale != "continuous":
-            labels = [label(k) for k in self.members(predictor)]
+            labels = [predictor.label(k) for k in self.members(predictor)]
             if len(labels) == 1:
-                return f"{name} = {labels[0]}"
+                return f"{name} = {_quoted(labels[0])}"
             if predictor.scale == "ordinal" and len(labels) > 3:
-                return f"{name} from {labels[0]} to {labels[-1]}"
-            return f"{name} in {{{', '.join(_quoted(text) for text in labels)}}}"
+                return f"{name} from {_quoted(labels[0])} to {_quoted(labels[-1])}"
+            return f"{name} in {{{', '.join(_quoted(text, ',' in text) for text in labels)}}}"
         if self.low == -math.inf:
-            return f"{name} <= {label(self.high)}"
+            return f"{name} <= {cut_text(predictor, self.high)}"
         if self.high == math.inf:
-            return f"{name} > {label(self.low)}"
-        return f"{label(self.low)} < {name} <= {label(self.high)}"
+            return f"{name} > {cut_text(predictor, self.low)}"
+        return f"{cut_text(predictor, self.low)} < {name} <= {cut_text(predictor, self.high)}"
 
 
-def _quoted(label: str) -> str:
-    return f'"{label}"' if "," in label else label
+def _quoted(label: str, always: bool = False) -> str:
+    return f'"{label}"' if always or _NEEDS_QUOTES.search(label) else label
 
 
 def branch_conditions(
@@ -114,10 +120,10 @@ def rules(tree: Tree) -> list[str]:
     ]
 
 
-def edge_labels(tree: Tree) -> list[str]:
+def edge_labels(tree: Tree, cut_text: CutText = Predictor.label) -> list[str]:
     """Per node, the part of its rule that concerns its parent's predictor."""
     predictors = tree.nodes["predictor"][tree.parent].tolist()
     return [
-        own[j].text(tree.schema.predictors[j]) if own else ROOT_RULE
+        own[j].text(tree.schema.predictors[j], cut_text) if own else ROOT_RULE
         for j, own in zip(predictors, node_conditions(tree), strict=True)
     ]

@@ -95,7 +95,8 @@ class Tree:
         return sums
 
     def check_node(self, node: Any) -> int:
-        if not isinstance(node, int | np.integer) or not 0 <= node < len(self):
+        is_whole = isinstance(node, int | np.integer) and not isinstance(node, bool)
+        if not is_whole or not 0 <= node < len(self):
             raise InputError(f"There is no node {node!r}. Give a number from 0 to {len(self) - 1}.")
         return int(node)
 
