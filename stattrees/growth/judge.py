@@ -38,6 +38,10 @@ EVIDENCE = np.dtype(
 # The test without a search pools nominal categories with fewer cases than this.
 POOL_BELOW = 5
 
+# Skewness makes a chi-square tail too small on one side and too large on the other. The side that
+# is too large is left as it is, which pays for the other's being too small by up to this factor.
+_TAIL_TOLERANCE = 4 / 3
+
 
 @interface
 def weigh_groups(
@@ -80,7 +84,10 @@ def _safe_log_p(
     judge: Significance, statistic: Any, table: Table, n_groups: int, result: Result
 ) -> float:
     ratio = tail_ratio(statistic, table.grouped[:n_groups], judge.thin_below)
-    return result.log_p if ratio == 1 else log_chi2_tail(ratio * result.statistic, result.df)
+    if ratio == 1:
+        return result.log_p
+    safe = log_chi2_tail(ratio * result.statistic, result.df)
+    return max(result.log_p, safe - math.log(_TAIL_TOLERANCE))
 
 
 @inner

@@ -21,7 +21,7 @@ from stattrees.inputs.columns import (
     zone_of,
 )
 from stattrees.inputs.errors import InputError, listed
-from stattrees.inputs.schema import NOT_FINITE, Predictor, Scale, find_column
+from stattrees.inputs.schema import NOT_FINITE, UNSEEN, Predictor, Scale, find_column
 from stattrees.inputs.screening import is_text_identifier
 from stattrees.inputs.table import Table, Vector, refuse_duplicates
 
@@ -49,7 +49,7 @@ class Source(NamedTuple):
             return as_floats(_take(self.column, self.rows), self.predictor.kind)
         codes = self.level_codes()
         if self.predictor.ignored == IDENTIFIER:
-            return np.where(codes == 0, np.nan, -1.0)
+            return np.where(codes == 0, np.nan, UNSEEN)
         return np.where(codes == 0, np.nan, codes - 1.0)
 
 
