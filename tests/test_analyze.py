@@ -106,6 +106,18 @@ def test_every_row_and_column_left_out_is_in_the_printout(gbsg2):
     assert "Left out 'k'" in text
 
 
+def test_a_given_cut_prints_the_p_value_of_its_statistic():
+    outcome = {"time": "time", "event": "status", "event_value": 2}
+    study = st.analyze(DATA / "lung.csv", **outcome, force=st.Split("age", at=70))
+    assert "forced on age: chi2 = 4.64, df = 1, p = 0.031" in str(study)
+
+
+def test_whole_class_codes_read_as_whole_numbers_despite_gaps():
+    study = st.analyze(DATA / "nhanes.csv", target="HI_CHOL", max_depth=1)
+    assert "% 1 (95% CI)" in str(study)
+    assert "share_1" in study.leaves()
+
+
 def test_a_table_of_counts():
     X, y = patients(st.CHAIDClassifier)
     rows = X[["sex", "site"]].assign(y=y)

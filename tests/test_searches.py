@@ -180,3 +180,14 @@ def test_logrank_merging_with_more_event_times_than_periods():
     y = st.surv(rng.exponential(np.exp(np.array([0, 0.5, 0, 1, 0.5])[x])), rng.random(1200) < 0.8)
     search = Search(x, y, slow.logrank, False, 15)
     assert_groups(stump(search, "logrank", adjust="kass"), search, search.multiway(0.01))
+
+
+@pytest.mark.parametrize("split", ["multiway", "exhaustive"])
+@pytest.mark.parametrize("test", ["pearson", "robust", "logrank"])
+def test_missing_values_may_stand_alone_against_all_valid_ones(test, split):
+    x = np.repeat([MISSING, 0, 1, 2, 3], 60)
+    y = outcome_for(TESTS[test], np.repeat([2.0, 0], 60), np.random.default_rng(0))
+    y = np.concatenate([y, *[y[60:]] * 3])
+    search = Search(x, y, getattr(slow, test), True, 15)
+    assert_groups(stump(search, test, split=split), search, [[MISSING], [0, 1, 2, 3]])
+    assert len(stump(search, test, split=split, adjust="kass").leaves()) == 3

@@ -89,8 +89,9 @@ def choose_predictors(
                 f"{name!r} is named in predictors and in {taken.get(name, 'exclude')}. "
                 "Take it out of one."
             )
+    notices: list[str] = []
     if predictors is not None:
-        chosen, notices = list(dict.fromkeys(named)), []
+        chosen = list(dict.fromkeys(named))
     else:
         others = [name for name in data.columns if name not in taken and name not in excluded]
         chosen, notices = _screen(data, others, roles, y, outcome_type)

@@ -110,7 +110,8 @@ class Model(BaseEstimator):
         self.schema_, self.notices_ = sample.schema, list(sample.notices)
         self.outcome_name_ = sample.outcome.name
         self.n_features_in_ = len(sample.schema.predictors)
-        vars(self).pop("feature_names_in_", None)
+        if hasattr(self, "feature_names_in_"):
+            delattr(self, "feature_names_in_")
         if sample.schema.named:
             self.feature_names_in_ = np.array([p.name for p in sample.schema.predictors], object)
 

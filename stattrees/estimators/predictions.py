@@ -106,5 +106,5 @@ class KaplanMeierTree(SurvivalMixin, SingleTree):
 
     def _per_node(self, nodes: np.ndarray, read: Callable[[KaplanMeier], Any]) -> np.ndarray:
         reached = np.bincount(nodes, minlength=len(self.tree_)) > 0
-        answers = np.array([read(self.estimates_.curve(node)) for node in np.flatnonzero(reached)])
+        answers = np.array([read(self.estimates_.curve(int(k))) for k in np.flatnonzero(reached)])
         return answers.take((np.cumsum(reached) - 1)[nodes], axis=0)

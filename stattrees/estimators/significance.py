@@ -1,7 +1,7 @@
 """The three significance trees."""
 
 import math
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -24,6 +24,7 @@ from stattrees.inputs.errors import InputError
 from stattrees.inputs.forcing import MAX_GIVEN_BRANCHES, read_orders
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import cases, cost_matrix, one_of, share, whole_number
+from stattrees.inputs.targets import Classes, Numbers, Survival
 from stattrees.stats.chi_square import ChiSquare
 from stattrees.stats.f_test import FTest
 from stattrees.stats.log_rank import LogRank
@@ -197,13 +198,13 @@ class CHAIDClassifier(ClassificationTree, _Chaid):
         return tags
 
     def _statistic(self, sample: Sample, max_groups: int) -> ChiSquare:
-        outcome = sample.outcome
+        outcome = cast(Classes, sample.outcome)
         likelihood_ratio = one_of("test", self.test, ("pearson", "likelihood_ratio")) != "pearson"
         return ChiSquare.of(outcome.codes, len(outcome.labels), sample.counts, likelihood_ratio)
 
     def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> ClassEstimates:
-        costs = cost_matrix(self.costs, sample.outcome.labels)
-        return ClassEstimates.of(tree, sapling, sample.outcome, costs)
+        outcome = cast(Classes, sample.outcome)
+        return ClassEstimates.of(tree, sapling, outcome, cost_matrix(self.costs, outcome.labels))
 
 
 @parameters(_SHARED_PARAMETERS)
@@ -233,14 +234,16 @@ class CHAIDRegressor(RegressionTree, _Chaid):
     @classmethod
     def spss(cls, **overrides: Any) -> Self:
         """An estimator with the defaults and conventions of SPSS's TREE command."""
-        return cls(**SPSS_DEFAULTS | {"test": "f"} | overrides)
+        settings: dict[str, Any] = SPSS_DEFAULTS | {"test": "f"} | overrides
+        return cls(**settings)
 
     def _statistic(self, sample: Sample, max_groups: int) -> FTest:
         welch = one_of("test", self.test, ("robust", "f")) == "robust"
-        return FTest.of(sample.outcome.values, sample.counts, welch, self._as_spss())
+        outcome = cast(Numbers, sample.outcome)
+        return FTest.of(outcome.values, sample.counts, welch, self._as_spss())
 
     def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> MeanEstimates:
-        return MeanEstimates.of(tree, sapling, sample.outcome)
+        return MeanEstimates.of(tree, sapling, cast(Numbers, sample.outcome))
 
 
 @parameters(_SHARED_PARAMETERS)
@@ -265,7 +268,8 @@ class SurvivalTree(KaplanMeierTree, SignificanceTree):
 
     def _statistic(self, sample: Sample, max_groups: int) -> LogRank:
         one_of("test", self.test, ("logrank",))
-        return LogRank.of(sample.outcome.time, sample.outcome.event, sample.counts, max_groups)
+        outcome = cast(Survival, sample.outcome)
+        return LogRank.of(outcome.time, outcome.event, sample.counts, max_groups)
 
     def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> SurvivalEstimates:
-        return SurvivalEstimates.of(tree, sapling, sample.outcome)
+        return SurvivalEstimates.of(tree, sapling, cast(Survival, sample.outcome))

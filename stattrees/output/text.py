@@ -60,21 +60,25 @@ def method_sentence(model: Any) -> str:
     )
 
 
-def test_text(node: Any, adjusted: bool = True) -> str:
-    """The test of a row of `nodes()`."""
+def test_text(node: Any, log_p_raw: float | None = None) -> str:
+    """The test of a row of `nodes()`, with its adjusted p-value unless the raw one is given."""
     if math.isnan(node.df2):
         test = f"chi2 = {rounded(node.statistic)}, df = {rounded(node.df)}"
     else:
         test = f"F = {rounded(node.statistic)}, df = {rounded(node.df)} and {rounded(node.df2)}"
+    if log_p_raw is not None:
+        return f"{test}, p {p_text(log_p_raw)}"
     basis = {"trend": " (by trend)", "all levels": " (by all levels)"}.get(node.decided_by, "")
-    return f"{test}, {'adjusted p' if adjusted else 'p'} {p_text(node.log_p_adjusted)}{basis}"
+    return f"{test}, adjusted p {p_text(node.log_p_adjusted)}{basis}"
 
 
 def _note(tree: Tree, node: Any, adjusted: bool) -> str:
     if not tree.is_leaf[node.node]:
         verb = "forced" if node.decided_by == "forced" else "split"
-        searched = tree.evidence["n_categories"][node.node] > 0  # not so for a given `Split`
-        return f"{verb} on {node.predictor}: {test_text(node, adjusted and searched)}"
+        found = tree.evidence[node.node]
+        searched = found["n_categories"] > 0  # not so for a given `Split`
+        log_p_raw = None if adjusted and searched else found["log_p_raw"]
+        return f"{verb} on {node.predictor}: {test_text(node, log_p_raw)}"
     note = f"leaf: {node.stop_reason}"
     if node.node in tree.candidates:
         evidence = tree.candidates[node.node].evidence
@@ -89,15 +93,15 @@ def _interval(estimate: str, low: str, high: str) -> str:
     return f"{estimate} ({low} to {high})"
 
 
-def _class_names(labels: np.ndarray) -> list[str]:
+def _class_names(names: list[str]) -> list[str]:
     """Cut to the width of a column, unless two would then look alike."""
-    full = [_one_line(str(label)) for label in labels]
+    full = [_one_line(name) for name in names]
     short = [n if len(n) <= _CLASS_WIDTH else n[: _CLASS_WIDTH - 3] + "..." for n in full]
     return short if len(set(short)) == len(short) else full
 
 
 def _class_cells(estimates: ClassEstimates, nodes: np.ndarray) -> dict[str, list[str]]:
-    columns, names = estimates.columns(nodes), _class_names(estimates.labels)
+    columns, names = estimates.columns(nodes), _class_names(estimates.names)
     predicted = [estimates.labels.tolist().index(label) for label in columns["predicted"].tolist()]
     shares, cells = estimates.shares[nodes], {"predicted": [names[k] for k in predicted]}
     if len(names) == 2:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from stattrees.growth.sapling import Sapling
+from stattrees.inputs.columns import plain
 from stattrees.inputs.targets import Classes, Numbers
 from stattrees.tree.tree import Tree
 
@@ -59,9 +60,14 @@ class ClassEstimates:
         return self.labels[loss.argmin(axis=1)]
 
     @property
+    def names(self) -> list[str]:
+        """The labels as text. Whole codes read the same whether or not a gap made them floats."""
+        return [str(plain(label)) for label in self.labels]
+
+    @property
     def column_labels(self) -> list[str]:
         """In brackets if need be, or "medium_low" would be the lower limit of "medium"."""
-        texts = [str(label) for label in self.labels]
+        texts = self.names
         clash = any(text + end in texts for text in texts for end in ("_low", "_high"))
         return [f"[{text}]" for text in texts] if clash else texts
 

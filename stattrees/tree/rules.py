@@ -97,7 +97,7 @@ def split_conditions(tree: Tree, node: int) -> list[Condition]:
 def node_conditions(tree: Tree) -> list[dict[int, Condition]]:
     """Per node, the condition on each predictor above it, in the order of first use."""
     conditions: list[dict[int, Condition]] = [{}]
-    for node in np.flatnonzero(~tree.is_leaf):
+    for node in np.flatnonzero(~tree.is_leaf).tolist():
         j, above = int(tree.nodes["predictor"][node]), conditions[node]
         for own in split_conditions(tree, node):
             conditions.append({**above, j: above[j] & own if j in above else own})

@@ -87,7 +87,7 @@ def candidates_table(tree: Tree, node: int) -> pd.DataFrame:
         rank = np.where(evidence["n_branches"] > 1, evidence["log_p_adjusted"], np.inf)
         tried = tried[np.argsort(rank, kind="stable")]
         evidence = candidates.evidence[tried]
-        groups = [_groups_text(candidates, j, predictors[j]) for j in tried]
+        groups = [_groups_text(candidates, j, predictors[j]) for j in tried.tolist()]
     tested = evidence["n_branches"] > 1
     return pd.DataFrame(
         {
