@@ -183,7 +183,7 @@ def test_logrank_merging_with_more_event_times_than_periods():
 
 
 @pytest.mark.parametrize("split", ["multiway", "exhaustive"])
-@pytest.mark.parametrize("test", ["pearson", "robust", "logrank"])
+@pytest.mark.parametrize("test", ["pearson", "f", "logrank"])
 def test_missing_values_may_stand_alone_against_all_valid_ones(test, split):
     x = np.repeat([MISSING, 0, 1, 2, 3], 60)
     y = outcome_for(TESTS[test], np.repeat([2.0, 0], 60), np.random.default_rng(0))
