@@ -17,6 +17,7 @@ class Search:
     test: callable
     ordered: bool
     min_leaf: int
+    ranking_test: callable = None  # chooses between whole groupings, if `test` does not
 
     def __post_init__(self):
         self.categories = np.unique(self.x).tolist()
@@ -31,6 +32,11 @@ class Search:
 
     def p(self, groups):
         return self.result(groups)[1]
+
+    def rank(self, groups):
+        if self.ranking_test is None:
+            return self.p(groups)
+        return self.ranking_test([self.y[np.isin(self.x, group)] for group in groups])[1]
 
     def is_small(self, group):
         return np.isin(self.x, group).sum() < self.min_leaf
@@ -73,7 +79,7 @@ class Search:
         while len(stages[-1]) > 2:
             stages.append(joined(stages[-1], max(self.pairs(stages[-1]), key=self.p)))
         lone = [[MISSING]] * self.floating
-        best = min(stages, key=lambda groups: self.p(groups + lone))
+        best = min(stages, key=lambda groups: self.rank(groups + lone))
         return self.finished(best, alpha_merge, thorough)
 
     def finished(self, groups, alpha_merge, thorough):
@@ -84,7 +90,7 @@ class Search:
             if thorough and len(groups) == 2 and self.p(groups) > max(alpha_merge, self.p(nearest)):
                 groups = joined(alone, groups)
             else:
-                groups = min(joined(alone, nearest), alone, key=self.p)
+                groups = min(joined(alone, nearest), alone, key=self.rank)
         while len(groups) > 1 and any(map(self.is_small, groups)):
             pairs = [pair for pair in self.pairs(groups) if any(map(self.is_small, pair))]
             groups = joined(groups, max(pairs, key=self.p))

@@ -29,7 +29,8 @@ def random_search(test, kind, seed, n_classes=3):
     y = outcome_for(TESTS[test], effect, rng, n_classes)
     x = index - (kind == "floating" or (kind == "nominal" and seed % 2))
     min_leaf = min(int(rng.choice([1, 30, 60])), len(x) // 2)
-    return Search(x, y, getattr(slow, test), kind != "nominal", min_leaf)
+    ranking_test = slow.f if test == "robust" else None
+    return Search(x, y, getattr(slow, test), kind != "nominal", min_leaf, ranking_test)
 
 
 def frame(search):
@@ -183,7 +184,7 @@ def test_logrank_merging_with_more_event_times_than_periods():
 
 
 @pytest.mark.parametrize("split", ["multiway", "exhaustive"])
-@pytest.mark.parametrize("test", ["pearson", "f", "logrank"])
+@pytest.mark.parametrize("test", ["pearson", "robust", "logrank"])
 def test_missing_values_may_stand_alone_against_all_valid_ones(test, split):
     x = np.repeat([MISSING, 0, 1, 2, 3], 60)
     y = outcome_for(TESTS[test], np.repeat([2.0, 0], 60), np.random.default_rng(0))

@@ -12,9 +12,9 @@ from stattrees.stats.multipliers import log_exhaustive_multiplier, log_kass_mult
 from stattrees.stats.statistic import (
     TIE,
     Table,
-    compare_groups,
     has_missing,
     pair_log_p,
+    rank_groups,
     sum_groups,
 )
 
@@ -37,7 +37,7 @@ class Merging(NamedTuple):
 @inner
 def _whole_table_log_p(statistic: Any, table: Table, n_groups: int) -> float:
     sum_groups(table, n_groups)
-    return compare_groups(statistic, table, n_groups).log_p
+    return rank_groups(statistic, table, n_groups)
 
 
 @inner

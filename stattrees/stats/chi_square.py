@@ -139,6 +139,9 @@ def _compare_groups(self: ChiSquare, table: Table, n_groups: int) -> Result:
     return Result(statistic, df, math.nan, log_chi2_tail(statistic, df))
 
 
+implements(api.rank_groups, ChiSquare)(api.rank_by_test)
+
+
 @implements(api.compare_trend, ChiSquare)
 def _compare_trend(self: ChiSquare, table: Table) -> Result:
     """(n - 1) times the share of each contrast's variation that lies between classes.

@@ -73,7 +73,7 @@ def _welch(cells: np.ndarray, pooled: float, pooled_df: float) -> Result:
 
 
 @inner
-def _compare_means(self: FTest, cells: np.ndarray) -> Result:
+def _compare_means(self: FTest, cells: np.ndarray, guarded: bool) -> Result:
     n = total = squares = within = between = 0.0
     for g in range(len(cells)):
         n, total, squares = n + cells[g, 0], total + cells[g, 1], squares + cells[g, 2]
@@ -89,7 +89,7 @@ def _compare_means(self: FTest, cells: np.ndarray) -> Result:
         return Result(0.0, df, df2, 0.0)
     pooled = max(within, _ZERO * squares) / df2
     classical = _referred_to_f(between / df / pooled, df, df2)
-    if not self.welch:
+    if not guarded:
         return classical
     welch = _welch(cells, pooled, df2)
     return welch if welch.log_p > classical.log_p else classical
@@ -148,12 +148,18 @@ implements(api.tabulate_pairs, FTest)(api.cells_as_pair_sums)
 def _pair_log_p(self: FTest, first: np.ndarray, second: np.ndarray) -> float:
     copy_to(self.pair[0], first)
     copy_to(self.pair[1], second)
-    return _compare_means(self, self.pair).log_p
+    return _compare_means(self, self.pair, self.welch).log_p
 
 
 @implements(api.compare_groups, FTest)
 def _compare_groups(self: FTest, table: Table, n_groups: int) -> Result:
-    return _compare_means(self, table.grouped[:n_groups])
+    return _compare_means(self, table.grouped[:n_groups], self.welch)
+
+
+@implements(api.rank_groups, FTest)
+def _rank_groups(self: FTest, table: Table, n_groups: int) -> float:
+    """Classical, because Welch's df grow with the groups, which rewards splitting equal ones."""
+    return _compare_means(self, table.grouped[:n_groups], False).log_p
 
 
 @implements(api.compare_trend, FTest)

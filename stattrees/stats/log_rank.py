@@ -198,6 +198,9 @@ def _compare_groups(self: LogRank, table: Table, n_groups: int) -> Result:
     return _score_test(self, n_groups - 1)
 
 
+implements(api.rank_groups, LogRank)(api.rank_by_test)
+
+
 @implements(api.compare_trend, LogRank)
 def _compare_trend(self: LogRank, table: Table) -> Result:
     cells, score, missing = table.cells, table.score, table.group

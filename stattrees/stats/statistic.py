@@ -91,6 +91,12 @@ def compare_groups(statistic: Any, table: Table, n_groups: int) -> Result:
 
 
 @interface
+def rank_groups(statistic: Any, table: Table, n_groups: int) -> float:
+    """The log p-value by which a search chooses between groupings with more or fewer groups."""
+    raise NotImplementedError
+
+
+@interface
 def compare_trend(statistic: Any, table: Table) -> Result:
     """Test for a trend over `table.score`, with missing values as a contrast of their own.
 
@@ -157,6 +163,11 @@ def sum_groups(table: Table, n_groups: int) -> None:
             third + cells[slot, 2],
         )
     _add_triple(grouped, g, first, second, third)
+
+
+def rank_by_test(statistic: Any, table: Table, n_groups: int) -> float:
+    """`rank_groups` for a statistic whose own test serves."""
+    return compare_groups(statistic, table, n_groups).log_p
 
 
 def cells_as_pair_sums(statistic: Any, table: Table, sums: np.ndarray) -> int:
