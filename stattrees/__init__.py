@@ -1,6 +1,11 @@
 """Decision trees grown by significance tests."""
 
 from stattrees.analysis.study import Analysis, analyze
+from stattrees.estimators.forest_types import (
+    ForestClassifier,
+    ForestRegressor,
+    RandomSurvivalForest,
+)
 from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, SurvivalTree
 from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.files import read
@@ -13,7 +18,10 @@ __all__ = [
     "CHAIDClassifier",
     "CHAIDRegressor",
     "DataWarning",
+    "ForestClassifier",
+    "ForestRegressor",
     "InputError",
+    "RandomSurvivalForest",
     "Split",
     "SurvivalTree",
     "analyze",

@@ -43,6 +43,7 @@ class Model(BaseEstimator):
     """Turns the user's table into a `Sample`, and hands that to `_fit`."""
 
     _outcome: ClassVar[Literal["classes", "numbers", "survival"]]
+    _no_variation: ClassVar[str]  # why a node whose outcome does not vary is a leaf
     scales: Any
     predict: Callable[..., np.ndarray]
 
@@ -127,7 +128,6 @@ class Model(BaseEstimator):
 class SingleTree(Model):
     """A fitted tree's tables, routing and editing."""
 
-    _no_variation: ClassVar[str]
     tree_: Tree
     estimates_: Any
 

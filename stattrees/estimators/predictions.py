@@ -5,21 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from stattrees.estimators.base import SingleTree
-from stattrees.estimators.survival import StepFunction, SurvivalMixin
+from stattrees.estimators.outcomes import Classifier, Regressor, StepFunction, SurvivalModel
 from stattrees.inputs.settings import time_point, time_points
 from stattrees.stats.kaplan_meier import KaplanMeier
 from stattrees.tree.curves import SurvivalEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates
 
 
-class ClassificationTree(ClassifierMixin, SingleTree):
-    _outcome = "classes"
-    _no_variation = "pure: all cases are in one class"
+class ClassificationTree(Classifier, SingleTree):
     estimates_: ClassEstimates
 
     @property
@@ -36,14 +32,8 @@ class ClassificationTree(ClassifierMixin, SingleTree):
         nodes = self.apply(X)
         return self.estimates_.shares.take(nodes, axis=0)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of correct predictions, where the outcome is known."""
-        return self._score(accuracy_score, X, y, sample_weight)
 
-
-class RegressionTree(RegressorMixin, SingleTree):
-    _outcome = "numbers"
-    _no_variation = "pure: the outcome is constant"
+class RegressionTree(Regressor, SingleTree):
     estimates_: MeanEstimates
 
     def predict(self, X: Any) -> np.ndarray:
@@ -51,14 +41,8 @@ class RegressionTree(RegressorMixin, SingleTree):
         nodes = self.apply(X)
         return self.estimates_.mean[nodes]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of variance explained, where the outcome is known."""
-        return self._score(r2_score, X, y, sample_weight)
 
-
-class KaplanMeierTree(SurvivalMixin, SingleTree):
-    _outcome = "survival"
-    _no_variation = "no events to compare"
+class KaplanMeierTree(SurvivalModel, SingleTree):
     estimates_: SurvivalEstimates
 
     def leaves(self, times: Any = (), horizon: float | None = None) -> pd.DataFrame:

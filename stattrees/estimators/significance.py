@@ -15,7 +15,7 @@ from stattrees.growth.judge import Significance
 from stattrees.growth.merging import Merging
 from stattrees.growth.resplit import Resplit
 from stattrees.growth.sapling import Sapling
-from stattrees.growth.splitter import Candidates, Splitter
+from stattrees.growth.splitter import Candidates, Cut, Splitter
 from stattrees.growth.stopping import Limits
 from stattrees.growth.tally import Tally
 from stattrees.inputs.binning import Binning
@@ -124,9 +124,8 @@ class SignificanceTree(SingleTree):
         binary = Binary.of(limits.min_leaf, max_slots, max_groups, statistic.width)
         work = Tally.of(len(sample.counts), max_slots, max_groups, statistic.width)
         search = self._search(binary, codes, statistic.pair_width)
-        return Splitter(
-            codes, statistic, search, judge, two_way, work, Candidates.of(codes, two_way)
-        )
+        cut = (Cut.HALFWAY if two_way else Cut.TOP_OF_BIN).value
+        return Splitter(codes, statistic, search, judge, cut, work, Candidates.of(codes, two_way))
 
     def _search(self, binary: Binary, codes: Codes, pair_width: int) -> Binary | Merging:
         alpha_merge = share("alpha_merge", self.alpha_merge)

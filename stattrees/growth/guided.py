@@ -11,7 +11,7 @@ from stattrees.compiled import kernel
 from stattrees.growth.judge import EVIDENCE, Significance, record_test
 from stattrees.growth.sapling import STUCK, Sapling, add_children, child_for, split_node
 from stattrees.growth.splitter import Candidates, Splitter, weigh_predictors
-from stattrees.growth.stopping import Limits, Stop
+from stattrees.growth.stopping import Limits, Stop, stop_at
 from stattrees.growth.tally import Tally, tally
 from stattrees.inputs.codes import Codes
 from stattrees.inputs.errors import InputError
@@ -117,7 +117,7 @@ class GuidedGrowth:
         """The best predictor, or -1, and how things stand if the node is not split."""
         n_cases = float(self.sapling.nodes[node]["n"])
         if order is None:
-            if stop := self.limits.stop_at(n_cases, self.sapling.spans[node]["depth"]):
+            if stop := stop_at(self.limits, n_cases, self.sapling.spans[node]["depth"]):
                 return -1, Decision(stop)
         elif order.predictor is None:
             return -1, Decision(Stop.BY_HAND)

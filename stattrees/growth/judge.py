@@ -45,9 +45,19 @@ _TAIL_TOLERANCE = 4 / 3
 
 @interface
 def weigh_groups(
-    judge: Any, search: Any, statistic: Any, table: Table, ordered: bool, n_cases: float, found: Any
+    judge: Any,
+    search: Any,
+    statistic: Any,
+    table: Table,
+    ordered: bool,
+    n_cases: float,
+    found: Any,
+    to_beat: float,
 ) -> None:
-    """Search the table, leave the groups in it, and fill the `EVIDENCE` record `found`."""
+    """Search the table, leave the groups in it, and fill the `EVIDENCE` record `found`.
+
+    `to_beat` is the best `log_p_adjusted` of the predictors before this one.
+    """
     raise NotImplementedError
 
 
@@ -110,6 +120,7 @@ def _weigh_groups(
     ordered: bool,
     n_cases: float,
     found: Any,
+    to_beat: float,
 ) -> None:
     n_groups = found.n_branches = find_groups(search, statistic, table, ordered, n_cases)
     if n_groups < 2:

@@ -52,8 +52,9 @@ def child_for(nodes: np.ndarray, level_branch: np.ndarray, node: int, value: flo
     if parent.levels_start >= 0:
         branch = level_branch[parent.levels_start + int(value)]
         return child + branch if branch >= 0 else STUCK
-    for _ in range(parent.n_children - 1):
-        child += value > nodes[child].upper
+    child += value > nodes[np.uint32(child)].upper
+    for _ in range(2, parent.n_children):
+        child += value > nodes[np.uint32(child)].upper
     return child
 
 
@@ -89,6 +90,23 @@ class Sapling(NamedTuple):
 
     def rows_of(self, node: int) -> np.ndarray:
         return self.rows[self.spans[node]["start"] : self.spans[node]["stop"]]
+
+
+@inline
+def _make_leaf(node: Any, n: float, upper: float) -> None:
+    node.n, node.upper, node.predictor, node.first_child, node.n_children = n, upper, LEAF, 0, 0
+    node.levels_start = node.missing_branch = -1
+
+
+@inner
+def replant(sapling: Sapling) -> None:
+    """Start again from a root that holds the rows whose count is not zero."""
+    n_rows, n = np.uint64(0), 0.0
+    for row in range(len(sapling.counts)):
+        sapling.rows[n_rows] = row
+        n_rows, n = n_rows + np.uint64(sapling.counts[row] > 0), n + sapling.counts[row]
+    _make_leaf(sapling.nodes[0], n, np.inf)
+    sapling.spans[0].stop, sapling.used[0], sapling.used[1] = n_rows, 1, 0
 
 
 @inner
@@ -150,9 +168,7 @@ def add_children(
         n = 0.0
         for row in sapling.rows[span.start : span.stop]:
             n += sapling.counts[row]
-        child.n, child.upper = n, cuts[b] if b < len(cuts) else np.nan
-        child.predictor, child.first_child, child.n_children = LEAF, 0, 0
-        child.levels_start = child.missing_branch = -1
+        _make_leaf(child, n, cuts[b] if b < len(cuts) else np.nan)
 
 
 @inner

@@ -1,5 +1,6 @@
 """The splitter: weigh predictors in a node, and record the best split of each."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,14 @@ from stattrees.inputs.codes import Codes
 from stattrees.stats.statistic import TIE, Table, has_missing
 
 ABSENT = -1  # the branch of a level that no row of the node has
+
+
+class Cut(IntEnum):
+    """Where a cut is placed in the gap between two branches' values."""
+
+    TOP_OF_BIN = 0
+    HALFWAY = 1
+    BETWEEN_BINS = 2  # at the middle one of the bin boundaries in the gap
 
 
 class Candidates(NamedTuple):
@@ -47,7 +56,7 @@ class Splitter(NamedTuple):
     statistic: Any
     search: Any
     judge: Any
-    midpoints: bool  # cut halfway to the next value, not at the top of a bin
+    cut: int  # a `Cut`
     work: Tally
     candidates: Candidates
 
@@ -63,11 +72,16 @@ def _record_cuts(splitter: Splitter, table: Table, rows: np.ndarray, j: int) -> 
             middle = (low + high) // 2
             low, high = (middle, high) if table.group[valid[middle]] <= branch else (low, middle)
         last_code = code_of(valid[low], table, column, n_codes, rows)
+        next_code = code_of(valid[high], table, column, n_codes, rows)
+        if splitter.cut == Cut.BETWEEN_BINS:
+            last_code = (last_code + next_code - 1) // 2
+            next_code = last_code + 1
         below = codes.highest[codes.starts[j] + last_code]
-        above = codes.lowest[codes.starts[j] + code_of(valid[high], table, column, n_codes, rows)]
+        above = codes.lowest[codes.starts[j] + next_code]
         midpoint = below / 2 + above / 2
         candidates.branches[at] = last_code
-        candidates.cuts[at] = midpoint if splitter.midpoints and midpoint < above else below
+        at_top = splitter.cut == Cut.TOP_OF_BIN or midpoint >= above
+        candidates.cuts[at] = below if at_top else midpoint
         at += 1
     candidates.branches[at], candidates.cuts[at] = n_codes, np.inf
     candidates.evidence[j].missing_branch = np.int64(table.group[0]) if has_missing(table) else -1
@@ -108,7 +122,9 @@ def weigh_predictors(
         table = tally(splitter.work, statistic, codes.matrix[j], n_codes, rows)
         found.n_categories, found.n_branches = len(table.present), 1
         if len(table.present) > 1:
-            weigh_groups(splitter.judge, splitter.search, statistic, table, ordered, n_cases, found)
+            weigh_groups(
+                splitter.judge, splitter.search, statistic, table, ordered, n_cases, found, best
+            )
         if found.n_branches < 2:
             continue
         if ordered:

@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from stattrees.compiled import inline
+
 
 class Stop(IntEnum):
     """Saved models hold these numbers, so new reasons go at the end."""
@@ -36,9 +38,11 @@ class Limits(NamedTuple):
     min_split: float
     min_leaf: float
 
-    def stop_at(self, n_cases: float, depth: int) -> Stop:
-        if n_cases < self.min_split:
-            return Stop.SMALL_NODE
-        if n_cases < 2 * self.min_leaf:
-            return Stop.SMALL_BRANCHES
-        return Stop.DEPTH if depth >= self.max_depth else Stop.NONE
+
+@inline
+def stop_at(limits: Limits, n_cases: float, depth: int) -> Stop:
+    if n_cases < limits.min_split:
+        return Stop.SMALL_NODE
+    if n_cases < 2 * limits.min_leaf:
+        return Stop.SMALL_BRANCHES
+    return Stop.DEPTH if depth >= limits.max_depth else Stop.NONE

@@ -111,6 +111,25 @@ def _score_cuts(
         scores[c] = deviations / (left[0] * (total[0] - left[0]))
 
 
+@implements(api.score_groups, ChiSquare)
+def _score_groups(self: ChiSquare, cells: np.ndarray, slots: np.ndarray) -> float:
+    total, score = self.total, 0.0
+    for slot in slots:
+        for k in range(1, len(total)):
+            if total[k] > 0:
+                expected = cells[slot, 0] * total[k] / total[0]
+                score += (cells[slot, k] - expected) ** 2 / expected
+    return score
+
+
+@implements(api.cut_df, ChiSquare)
+def _cut_df(self: ChiSquare) -> float:
+    n_classes = 0
+    for k in range(1, len(self.total)):
+        n_classes += self.total[k] > 0
+    return n_classes - 1.0
+
+
 @implements(api.n_orderings, ChiSquare)
 def _n_orderings(self: ChiSquare) -> int:
     n_classes = len(self.total) - 1

@@ -131,9 +131,16 @@ def _score_cuts(
         sizes[c], scores[c] = n_left, scale * sum_left**2 / (n_left * (n - n_left))
 
 
-@implements(api.n_orderings, FTest)
-def _n_orderings(self: FTest) -> int:
-    return 1
+@implements(api.score_groups, FTest)
+def _score_groups(self: FTest, cells: np.ndarray, slots: np.ndarray) -> float:
+    between = 0.0
+    for slot in slots:
+        between += cells[slot, 1] ** 2 / cells[slot, 0]
+    return between * (self.total[0] - 1) / self.total[2]
+
+
+implements(api.cut_df, FTest)(api.one_df)
+implements(api.n_orderings, FTest)(api.one_ordering)
 
 
 @implements(api.sort_key, FTest)

@@ -37,39 +37,43 @@ class LogRank(NamedTuple):
     def of(
         cls, time: np.ndarray, event: np.ndarray, counts: np.ndarray, max_groups: int
     ) -> "LogRank":
-        n = len(time)
-        node = np.empty((n, 3)), np.empty(n), np.empty(n, np.uint16), np.empty(3)
+        """With `max_groups` 0, it can score cuts but not test them."""
+        n = len(time) if max_groups else 0
+        node = np.empty((len(time), 3)), np.empty(n), np.empty(n, np.uint16), np.empty(3)
         groups = np.empty((3, max_groups)), np.empty((max_groups, max_groups))
         return cls(time, event, counts, *node, *groups)
 
 
 @implements(api.prepare, LogRank)
 def _prepare(self: LogRank, rows: np.ndarray) -> bool:
-    values = self.values
-    at_risk = events = tied_events = 0.0
+    """Going back in time gives the risk sets; going forward again, the expected events."""
+    values, for_tests = self.values, len(self.spread) > 0
+    at_risk = events = tied_events = information = 0.0
     n_times = 0
-    for i in range(len(rows) - 1, -1, -1):
-        row = rows[i]
+    for back in range(len(rows)):
+        i = np.uint64(len(rows) - 1 - back)
+        row, earlier = rows[i], rows[i - np.uint64(i > 0)]
         count = self.counts[row]
         observed = count * self.event[row]
         at_risk, events, tied_events = at_risk + count, events + observed, tied_events + observed
-        first_of_its_time = i == 0 or self.time[rows[i - 1]] != self.time[row]
+        first_of_its_time = (i == 0) | (self.time[earlier] != self.time[row])
         d = tied_events * first_of_its_time
         tied_events -= d
         n_times += d > 0
+        information += d * (at_risk - d)
         values[i, 0], values[i, 1], values[i, 2] = count, observed, d / at_risk
-        self.spread[i] = d * (at_risk - d) / (at_risk * at_risk * max(at_risk - 1, 1.0))
+        if for_tests:
+            self.spread[i] = d * (at_risk - d) / (at_risk * at_risk * max(at_risk - 1, 1.0))
     self.total[0], self.total[1], self.total[2] = at_risk, events, n_times
 
     periods_per_time = min(1.0, MAX_PERIODS / max(n_times, 1))
-    hazard = information = 0.0
-    n_passed = 0
+    hazard, n_passed = 0.0, 0
     for i in range(len(rows)):
-        n_passed += values[i, 2] > 0
-        self.period[i] = min(math.ceil(n_passed * periods_per_time), MAX_PERIODS)
+        if for_tests:
+            n_passed += values[i, 2] > 0
+            self.period[i] = min(math.ceil(n_passed * periods_per_time), MAX_PERIODS)
         hazard += values[i, 2]
         values[i, 2] = values[i, 0] * hazard
-        information += self.spread[i]
     return information > 0
 
 
@@ -94,9 +98,17 @@ def _score_cuts(
         sizes[c], scores[c] = n_left, events * (observed - expected) ** 2 / variance
 
 
-@implements(api.n_orderings, LogRank)
-def _n_orderings(self: LogRank) -> int:
-    return 1
+@implements(api.score_groups, LogRank)
+def _score_groups(self: LogRank, cells: np.ndarray, slots: np.ndarray) -> float:
+    score = 0.0
+    for slot in slots:
+        if cells[slot, 2] > 0:
+            score += (cells[slot, 1] - cells[slot, 2]) ** 2 / cells[slot, 2]
+    return score
+
+
+implements(api.cut_df, LogRank)(api.one_df)
+implements(api.n_orderings, LogRank)(api.one_ordering)
 
 
 @implements(api.sort_key, LogRank)

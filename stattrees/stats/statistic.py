@@ -58,6 +58,18 @@ def score_cuts(
 
 
 @interface
+def score_groups(statistic: Any, cells: np.ndarray, slots: np.ndarray) -> float:
+    """Score the given slots, each as a group of its own, on the scale of `score_cuts`."""
+    raise NotImplementedError
+
+
+@interface
+def cut_df(statistic: Any) -> float:
+    """The degrees of freedom of a two-way split of the node."""
+    raise NotImplementedError
+
+
+@interface
 def n_orderings(statistic: Any) -> int:
     """How many ways there are to sort nominal categories before cutting them in two."""
     raise NotImplementedError
@@ -168,6 +180,15 @@ def sum_groups(table: Table, n_groups: int) -> None:
 def rank_by_test(statistic: Any, table: Table, n_groups: int) -> float:
     """`rank_groups` for a statistic whose own test serves."""
     return compare_groups(statistic, table, n_groups).log_p
+
+
+def one_df(statistic: Any) -> float:
+    """`cut_df` for a statistic with one contrast between two groups."""
+    return 1.0
+
+
+def one_ordering(statistic: Any) -> int:
+    return 1
 
 
 def cells_as_pair_sums(statistic: Any, table: Table, sums: np.ndarray) -> int:

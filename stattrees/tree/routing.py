@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from stattrees.compiled import kernel
-from stattrees.growth.sapling import LEAF, STUCK, child_for
+from stattrees.growth.sapling import LEAF, STUCK, child_for, largest_child
 from stattrees.inputs.errors import DataWarning, listed
+from stattrees.inputs.schema import Schema
 from stattrees.tree.tree import Tree
+
+# Rows go down a step at a time, in blocks, so that the processor can work on many at once.
+_BLOCK = 512
 
 
 @kernel
@@ -17,41 +21,78 @@ def _descend(
     level_branch: np.ndarray,
     values: np.ndarray,
     position: np.ndarray,
+    rows: np.ndarray,
+    to_a_leaf: bool,
+    moving: np.ndarray,
     ends: np.ndarray,
 ) -> None:
-    for i in range(len(ends)):
-        node = 0
-        while nodes[node].predictor != LEAF:
-            child = child_for(nodes, level_branch, node, values[position[nodes[node].predictor], i])
-            if child == STUCK:
-                break
-            node = child
-        ends[i] = node
+    for start in range(0, len(rows), len(moving)):
+        n_moving = np.uint64(0)
+        for i in range(start, min(start + len(moving), len(rows))):
+            ends[i], moving[n_moving] = 0, i
+            n_moving += np.uint64(nodes[0].predictor != LEAF)
+        while n_moving:
+            n_before, n_moving = n_moving, np.uint64(0)
+            for k in range(n_before):
+                i = moving[k]
+                node = ends[i]
+                value = values[position[np.uint32(nodes[node].predictor)], rows[i]]
+                child = child_for(nodes, level_branch, node, value)
+                if child == STUCK:
+                    if not to_a_leaf:
+                        continue
+                    child = largest_child(nodes, node)
+                ends[i], moving[n_moving] = child, i
+                n_moving += np.uint64(nodes[np.uint32(child)].predictor != LEAF)
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """A loaded or memory-mapped model can be read-only, which would compile a second kernel."""
+    return array if array.flags.writeable else array.copy()
+
+
+def descend(
+    tree: Any, values: np.ndarray, position: np.ndarray, rows: np.ndarray, to_a_leaf: bool
+) -> np.ndarray:
+    """The node in which each of the given rows ends. Predictor j is `values[position[j]]`.
+
+    A row whose level a node never saw stops there, or with `to_a_leaf` takes the largest child.
+    """
+    ends, moving = np.empty(len(rows), np.uint32), np.empty(_BLOCK, np.uint32)
+    arrays = writable(tree.nodes), writable(tree.level_branch)
+    _descend(*arrays, values, position, rows, to_a_leaf, moving, ends)
+    return ends
+
+
+def positions(schema: Schema, used: np.ndarray) -> np.ndarray:
+    position = np.zeros(len(schema.predictors), np.uint32)
+    position[used] = np.arange(len(used))
+    return position
 
 
 def route(tree: Tree, X: Any) -> np.ndarray:
     """The node in which each row ends: a leaf, unless a node on the way never saw its level."""
     values = tree.schema.values(X, tree.predictors_used.tolist())
-    position = np.zeros(len(tree.schema.predictors), np.intp)
-    position[tree.predictors_used] = np.arange(len(values))
-    ends = np.empty(values.shape[1], np.intp)
-    # A loaded or memory-mapped tree can be read-only, which would compile a second kernel.
-    nodes, level_branch = (np.require(a, requirements="W") for a in (tree.nodes, tree.level_branch))
-    _descend(nodes, level_branch, values, position, ends)
+    rows = np.arange(values.shape[1], dtype=np.uint32)
+    position = positions(tree.schema, tree.predictors_used)
+    ends = descend(tree, values, position, rows, to_a_leaf=False).astype(np.intp)
     if len(stuck := np.flatnonzero(~tree.is_leaf[ends])):
-        _warn_of_unseen(tree, X, stuck, tree.nodes["predictor"][ends[stuck]])
+        predictors = tree.nodes["predictor"][ends[stuck]]
+        levels = unseen_levels(
+            tree.schema, X, {j: stuck[predictors == j] for j in np.unique(predictors).tolist()}
+        )
+        warnings.warn(
+            f"{len(stuck):,} of the rows reached a node that had not seen their level in training "
+            f"({levels}). They get that node's estimate.",
+            DataWarning,
+            stacklevel=3,
+        )
     return ends
 
 
-def _warn_of_unseen(tree: Tree, X: Any, rows: np.ndarray, predictors: np.ndarray) -> None:
-    levels = "; ".join(
-        f"{tree.schema.predictors[j].name!r} = "
-        + listed(tree.schema.unseen(X, int(j), rows[predictors == j]))
-        for j in np.unique(predictors)
-    )
-    warnings.warn(
-        f"{len(rows):,} of the rows reached a node that had not seen their level in training "
-        f"({levels}). They get that node's estimate.",
-        DataWarning,
-        stacklevel=4,
+def unseen_levels(schema: Schema, X: Any, rows: dict[int, np.ndarray]) -> str:
+    """For a warning: each predictor's levels in the rows given for it."""
+    return "; ".join(
+        f"{schema.predictors[j].name!r} = {listed(schema.unseen(X, j, own))}"
+        for j, own in rows.items()
     )

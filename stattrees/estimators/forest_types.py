@@ -1,0 +1,109 @@
+"""The three forests, and their predictions."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from stattrees.estimators.base import parameters
+from stattrees.estimators.forests import SHARED_PARAMETERS, RandomForest
+from stattrees.estimators.outcomes import Classifier, Regressor, StepFunction, SurvivalModel
+from stattrees.inputs.sample import Sample
+from stattrees.inputs.settings import time_points
+from stattrees.inputs.targets import Classes, Survival
+from stattrees.tree.readings import HAZARD, SHARES, SURVIVAL, VOTES, Rows, Values
+
+# Callable curves are evaluated at no more times than this, so that memory grows with rows only.
+MAX_CURVE_TIMES = 1000
+
+
+@parameters(SHARED_PARAMETERS)
+class ForestClassifier(Classifier, RandomForest):
+    """A random forest of chi-square trees. Leaves hold at least 1 case by default.
+
+    Parameters
+    ----------
+    {shared}
+    """
+
+    min_samples_leaf: float = 1
+
+    def _note_outcome(self, sample: Sample) -> None:
+        assert isinstance(sample.outcome, Classes)
+        self.classes_ = sample.outcome.labels
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class."""
+        shares = self.predict_proba(X)
+        return self.classes_[shares.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The mean over the trees of the share of each of `classes_` in a row's leaf."""
+        check_is_fitted(self)
+        return self._average(X, Rows.of_classes(SHARES, len(self.classes_)))
+
+    def predict_votes(self, X: Any) -> np.ndarray:
+        """The share of the trees in which each of `classes_` leads in a row's leaf."""
+        check_is_fitted(self)
+        return self._average(X, Rows.of_classes(VOTES, len(self.classes_)))
+
+
+@parameters(SHARED_PARAMETERS)
+class ForestRegressor(Regressor, RandomForest):
+    """A random forest of F-test trees. Leaves hold at least 3 cases by default.
+
+    Parameters
+    ----------
+    {shared}
+    """
+
+    min_samples_leaf: float = 3
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean over the trees of the mean in a row's leaf."""
+        check_is_fitted(self)
+        return self._average(X, Values())[:, 0]
+
+
+@parameters(SHARED_PARAMETERS)
+class RandomSurvivalForest(SurvivalModel, RandomForest):
+    """A random forest of log-rank trees. Leaves hold at least 10 cases by default.
+
+    Parameters
+    ----------
+    {shared}
+    """
+
+    min_samples_leaf: float = 10
+
+    def _note_outcome(self, sample: Sample) -> None:
+        assert isinstance(sample.outcome, Survival)
+        self.unique_times_ = np.unique(sample.outcome.time)
+        self.event_times_ = np.unique(sample.outcome.time[sample.outcome.event])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Risk: the cumulative hazard, summed over `event_times_`."""
+        check_is_fitted(self)
+        return self._average(X, Values())[:, 0]
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """The mean of the leaves' Kaplan-Meier curves, rows by times."""
+        return self._curves(X, SURVIVAL, times)
+
+    def predict_cumulative_hazard(self, X: Any, times: Any) -> np.ndarray:
+        """The mean of the leaves' Nelson-Aalen estimates, rows by times."""
+        return self._curves(X, HAZARD, times)
+
+    def predict_survival_function(self, X: Any) -> np.ndarray:
+        """One callable curve per row. It steps at the event times, or at 1,000 spread over them."""
+        check_is_fitted(self)
+        places = np.linspace(0, len(self.event_times_) - 1, MAX_CURVE_TIMES).round()
+        times = self.event_times_[np.unique(places.astype(np.intp))]
+        return np.array([StepFunction(times, row) for row in self._curves(X, SURVIVAL, times)])
+
+    def _curves(self, X: Any, kind: int, times: Any) -> np.ndarray:
+        check_is_fitted(self)
+        points = time_points(times)
+        ascending, column = np.unique(points, return_inverse=True)
+        curves = self._average(X, Rows.of_curves(kind, self.unique_times_, ascending))
+        return curves if np.array_equal(ascending, points) else curves[:, column]

@@ -1,0 +1,188 @@
+"""Random forests whose predictors compete on p-values."""
+
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from stattrees.estimators.base import Model, parameters
+from stattrees.growth.bagging import (
+    CLASSES,
+    NUMBERS,
+    SURVIVAL,
+    Bagging,
+    Draw,
+    Member,
+    Target,
+    grow_members,
+)
+from stattrees.growth.canonical import DistinctRows, distinct_rows
+from stattrees.growth.stopping import Limits
+from stattrees.inputs.binning import Binning
+from stattrees.inputs.errors import InputError
+from stattrees.inputs.sample import Sample
+from stattrees.inputs.settings import cases, one_of, share, whole_number
+from stattrees.inputs.targets import Classes, Numbers
+from stattrees.tree import readings
+from stattrees.tree.forest import Forest
+
+MAX_CASES = 10**8
+# A task draws about this many cases in all, which takes a few tenths of a second. That is how
+# long Ctrl-C and the progress bar may have to wait.
+_CASES_PER_TASK = 10**6
+
+SHARED_PARAMETERS = """
+    n_estimators : int, default 500
+    max_features : {"sqrt", "log2"}, int, float or None, default "sqrt"
+        Predictors tried in each node: a rule, a number or a share. None tries all (bagging).
+    min_samples_leaf : int or float
+        The fewest cases in a leaf. A float is a share of all cases.
+    max_depth : int, optional
+    alpha : float, optional
+        Split only if the winner's p-value, adjusted for its own search, is at most this.
+    bootstrap : bool, default False
+        Draw each tree's cases with replacement.
+    max_samples : int or float, optional
+        Cases per tree, or a share. By default 63.2%, or with replacement as many as there are.
+    n_bins : int, default 64
+        Continuous predictors are cut between so many bins.
+    scales : dict, optional
+        {"column": "nominal" | "ordinal" | "continuous"}, where the column's type misleads.
+    oob_score : bool, default False
+        Keep `oob_score_` and `oob_prediction_`. The latter has a value for each training row.
+    n_jobs : int, optional
+        Threads, or the workers of the joblib backend in use. -1 takes all.
+    random_state : int or RandomState, optional
+        The same value gives the same forest, for any `n_jobs` and any order of the rows.
+"""
+
+
+@dataclass(frozen=True)
+class Training:
+    """A sample as a forest sees it."""
+
+    rows: DistinctRows
+    job: Bagging
+
+
+@parameters()
+class RandomForest(Model):
+    n_estimators: int = 500
+    max_features: Any = "sqrt"
+    min_samples_leaf: float = 5
+    max_depth: int | None = None
+    alpha: float | None = None
+    bootstrap: bool = False
+    max_samples: float | None = None
+    n_bins: int = 64
+    scales: dict[Any, str] | None = None
+    oob_score: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+
+    def _fit(self, sample: Sample) -> None:
+        n_trees = whole_number("n_estimators", self.n_estimators, 1)
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise InputError(f"n_jobs is {self.n_jobs!r}. Give a number of threads, or -1 for all.")
+        job = self._training(sample).job
+        seeds = check_random_state(self.random_state).randint(1, 2**63, n_trees, np.int64)
+        self.forest_ = Forest(sample.schema, _grow_all(job, seeds, self.n_jobs), seeds)
+        self._note_outcome(sample)
+
+    def _note_outcome(self, sample: Sample) -> None:
+        """Keep what is needed to read the leaves."""
+
+    def _training(self, sample: Sample) -> Training:
+        n_cases = int(sample.counts.sum())
+        if n_cases > MAX_CASES:
+            raise InputError(
+                f"freq_weight adds up to {n_cases:,} cases, and a forest takes {MAX_CASES:,}. "
+                "Fit a single tree, or a sample of the cases."
+            )
+        codes = sample.codes(Binning(whole_number("n_bins", self.n_bins, 2, 1000)))
+        rows = distinct_rows(codes, sample.outcome, sample.counts)
+        min_leaf = cases("min_samples_leaf", self.min_samples_leaf, n_cases)
+        depth = math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
+        usable = np.flatnonzero([not predictor.ignored for predictor in sample.schema.predictors])
+        job = Bagging(
+            codes._replace(matrix=codes.matrix.take(rows.first, axis=1)),
+            _target(sample, rows),
+            self._draw(rows, n_cases),
+            usable,
+            self._n_tried(len(usable)),
+            Limits(float(depth), 0.0, min_leaf),
+            0.0 if self.alpha is None else math.log(share("alpha", self.alpha)),
+        )
+        return Training(rows, job)
+
+    def _draw(self, rows: DistinctRows, n_cases: int) -> Draw:
+        replace = one_of("bootstrap", self.bootstrap, (False, True))
+        wanted = (1.0 if replace else 0.632) if self.max_samples is None else self.max_samples
+        if isinstance(wanted, Integral):
+            size = whole_number("max_samples", wanted, 1, n_cases)
+        else:
+            size = max(round(share("max_samples", wanted) * n_cases), 1)
+        numbers = np.arange(len(rows.counts), dtype=np.uint32)
+        return Draw(np.repeat(numbers, rows.counts.astype(np.intp)), size, replace)
+
+    def _n_tried(self, n_usable: int) -> int:
+        wanted: Any = 1.0 if self.max_features is None else self.max_features
+        if isinstance(wanted, str):
+            rule = {"sqrt": math.sqrt, "log2": math.log2}
+            count = math.ceil(rule[one_of("max_features", wanted, rule)](max(n_usable, 1)))
+        elif isinstance(wanted, Integral):
+            count = whole_number("max_features", wanted, 1)
+        else:
+            count = int(share("max_features", wanted) * n_usable)
+        return max(min(count, n_usable), 1)
+
+    def _average(self, X: Any, reading: readings.Reading) -> np.ndarray:
+        return self.forest_.average(self.forest_.values(X), reading, self.n_jobs)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Each row's leaf in each tree, rows by trees."""
+        check_is_fitted(self)
+        forest, values = self.forest_, self.forest_.values(X)
+        rows = np.arange(values.shape[1], dtype=np.uint32)
+        return np.column_stack([forest.leaves(member, values, rows) for member in forest.members])
+
+
+def _target(sample: Sample, rows: DistinctRows) -> Target:
+    outcome, nothing = sample.outcome, np.empty(0)
+    if isinstance(outcome, Classes):
+        return Target(CLASSES, rows.outcome_rank, nothing, nothing)
+    if isinstance(outcome, Numbers):
+        return Target(NUMBERS, rows.outcome_rank, outcome.values[rows.first], nothing)
+    # Risk is the cumulative hazard summed over the distinct event times.
+    has_event = np.bincount(rows.outcome_rank >> 1, rows.outcome_rank & 1) > 0
+    later_event_times = np.cumsum(has_event[::-1], dtype=float)[::-1].copy()
+    return Target(SURVIVAL, rows.outcome_rank, outcome.time[rows.first], later_event_times)
+
+
+def _grow_all(job: Bagging, seeds: np.ndarray, n_jobs: int | None) -> list[Member]:
+    n_workers = effective_n_jobs(n_jobs)
+    per_task = max(_CASES_PER_TASK * 5 // (job.draw.size * max(job.n_tried, 5)), 1)
+    n_tasks = min(n_workers * math.ceil(len(seeds) / per_task / n_workers), len(seeds))
+    tasks = (delayed(grow_members)(job, own.tolist()) for own in np.array_split(seeds, n_tasks))
+    parallel = Parallel(n_jobs, prefer="threads", batch_size=1, return_as="generator")
+    return [member for batch in _with_progress(parallel(tasks), len(seeds)) for member in batch]
+
+
+def _with_progress(batches: Iterable[list[Member]], n_trees: int) -> Iterator[list[Member]]:
+    """Show a bar at a terminal or in a notebook, once the fit has taken two seconds."""
+    if not ("ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())):
+        yield from batches
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=n_trees, unit="tree", delay=2, leave=False) as bar:
+        for batch in batches:
+            bar.update(len(batch))
+            yield batch

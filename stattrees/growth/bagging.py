@@ -1,0 +1,205 @@
+"""Growing the trees of a forest, each on its own draw of the cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stattrees.compiled import inner, kernel
+from stattrees.growth.binary import Binary
+from stattrees.growth.chance import draw_cases
+from stattrees.growth.loop import Plan, grow
+from stattrees.growth.quick_judge import QuickSignificance
+from stattrees.growth.sapling import LEAF, Sapling, replant
+from stattrees.growth.splitter import Candidates, Cut, Splitter
+from stattrees.growth.stopping import Limits
+from stattrees.growth.tally import Tally
+from stattrees.inputs.codes import Codes
+from stattrees.stats.chi_square import ChiSquare
+from stattrees.stats.f_test import FTest
+from stattrees.stats.log_rank import LogRank
+
+# The cases of a leaf that share a class, or a time and status (see `canonical`).
+ENTRY = np.dtype([("outcome", "u4"), ("count", "f4")])
+# A leaf's mean and sum of squares, or its risk and entries.
+SUMMARY = np.dtype([("value", "f8"), ("squares", "f8"), ("start", "u4"), ("stop", "u4")])
+
+CLASSES, NUMBERS, SURVIVAL = range(3)
+# Trying every subset of more levels would take longer than all the rest of a tree.
+_MAX_SUBSET_LEVELS = 5
+
+
+class Member(NamedTuple):
+    """One tree of a forest. Its nodes are in the order in which they were made."""
+
+    nodes: np.ndarray
+    level_branch: np.ndarray
+    notes: np.ndarray
+    summaries: np.ndarray
+    entries: np.ndarray
+
+
+class Draw(NamedTuple):
+    row_of_case: np.ndarray
+    size: int
+    replace: bool
+
+    def counts(self, seed: int) -> np.ndarray:
+        """How many cases of each row the tree with this seed is grown on."""
+        counts = np.empty(self.row_of_case[-1] + 1)
+        _draw(self, np.uint64(seed), counts)
+        return counts
+
+
+class Target(NamedTuple):
+    """The outcome of the distinct rows, in the same types whatever its kind."""
+
+    kind: int
+    ranks: np.ndarray
+    values: np.ndarray  # numbers, or times
+    risk_weights: np.ndarray  # per distinct time: what a unit of hazard then adds to the risk
+
+
+@kernel
+def _draw(draw: Draw, seed: np.uint64, counts: np.ndarray) -> None:
+    draw_cases(seed, draw.row_of_case, draw.size, draw.replace, counts)
+
+
+@inner
+def _note_mean(summary: Any, rows: np.ndarray, n: float, counts: np.ndarray, y: np.ndarray) -> None:
+    origin, total, squares = y[rows[0]], 0.0, 0.0
+    for row in rows:
+        total += counts[row] * (y[row] - origin)
+        squares += counts[row] * (y[row] - origin) ** 2
+    summary.value, summary.squares = origin + total / n, max(squares - total**2 / n, 0.0)
+
+
+@inner
+def _risk(entries: np.ndarray, n: float, risk_weights: np.ndarray) -> float:
+    """The Nelson-Aalen hazard, weighted over time. At a tie, censoring has the earlier entry."""
+    risk, at_risk, left = 0.0, n, n
+    previous = np.uint32(0)
+    for k in range(len(entries)):
+        time, count = entries[k].outcome >> 1, np.float64(entries[k].count)
+        at_risk = at_risk if time == previous else left
+        risk += (entries[k].outcome & 1) * count / at_risk * risk_weights[time]
+        left, previous = left - count, time
+    return risk
+
+
+@inner
+def _summarise(sapling: Sapling, target: Target, summaries: np.ndarray, entries: np.ndarray) -> int:
+    """Describe each leaf, and return the number of entries."""
+    n_entries = 0
+    for node in range(sapling.used[0]):
+        summary, span, n = summaries[node], sapling.spans[node], sapling.nodes[node].n
+        rows, start = sapling.rows[span.start : span.stop], n_entries
+        summary.value = summary.squares = 0.0
+        if sapling.nodes[node].predictor != LEAF:
+            pass
+        elif target.kind == NUMBERS:
+            _note_mean(summary, rows, n, sapling.counts, target.values)
+        else:
+            previous, count = -1, 0.0
+            for row in rows:
+                is_new = target.ranks[row] != previous
+                n_entries += is_new
+                previous, count = target.ranks[row], count * (not is_new) + sapling.counts[row]
+                entries[n_entries - 1].outcome, entries[n_entries - 1].count = previous, count
+            if target.kind == SURVIVAL:
+                summary.value = _risk(entries[start:n_entries], n, target.risk_weights)
+        summary.start, summary.stop = start, n_entries
+    return n_entries
+
+
+@kernel
+def _grow_member(
+    sapling: Sapling,
+    splitter: Splitter,
+    plan: Plan,
+    draw: Draw,
+    target: Target,
+    summaries: np.ndarray,
+    entries: np.ndarray,
+    seed: np.uint64,
+) -> int:
+    """The number of entries, or -1 if the sapling needs more room."""
+    state = draw_cases(seed, draw.row_of_case, draw.size, draw.replace, sapling.counts)
+    replant(sapling)
+    if not grow(sapling, splitter, plan, state):
+        return -1
+    return _summarise(sapling, target, summaries, entries)
+
+
+@dataclass
+class Bagging:
+    """All that a worker needs to grow any of the forest's trees."""
+
+    codes: Codes
+    target: Target
+    draw: Draw
+    usable: np.ndarray
+    n_tried: int
+    limits: Limits
+    log_alpha: float
+
+    def __sizeof__(self) -> int:
+        # Dask sends a large argument once to each worker, and a small one with every task.
+        return 1024 + self.codes.matrix.nbytes
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays arrive read-only from other processes, which would compile everything again.
+        def writable(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return type(value)(*map(writable, value))
+            return np.array(value) if isinstance(value, np.ndarray) else value
+
+        for field in fields(self):
+            setattr(self, field.name, writable(state[field.name]))
+
+    def _statistic(self, counts: np.ndarray) -> Any:
+        kind, ranks, values, _ = self.target
+        if kind == CLASSES:
+            return ChiSquare.of(ranks.astype(np.uint8), int(ranks[-1]) + 1, counts, False)
+        if kind == NUMBERS:
+            return FTest.of(values, counts, False, False)
+        return LogRank.of(values, (ranks & 1).astype(bool), counts, 0)
+
+    def _splitter(self, counts: np.ndarray) -> Splitter:
+        statistic, n_codes = self._statistic(counts), int(np.diff(self.codes.starts).max())
+        width = statistic.width
+        return Splitter(
+            self.codes,
+            statistic,
+            Binary.of(self.limits.min_leaf, n_codes, n_codes + 1, width, _MAX_SUBSET_LEVELS),
+            QuickSignificance(),
+            Cut.BETWEEN_BINS.value,
+            Tally.of(len(counts), n_codes, 2, width),
+            Candidates.of(self.codes, two_way=True),
+        )
+
+
+def grow_members(job: Bagging, seeds: Sequence[int]) -> list[Member]:
+    """One tree for each seed, all in the same workspace."""
+    n_rows = len(job.target.ranks)
+    n_nodes = 2 * int(min(n_rows, job.draw.size // job.limits.min_leaf)) + 1
+    sapling = Sapling.of(np.empty(n_rows, np.uint32), np.zeros(n_rows), n_nodes)
+    splitter = job._splitter(sapling.counts)
+    plan = Plan.of(job.limits, job.log_alpha, job.usable, job.n_tried, n_nodes)
+    summaries, entries = np.empty(n_nodes, SUMMARY), np.empty(n_rows, ENTRY)
+    shared = splitter, plan, job.draw, job.target, summaries, entries
+    members = []
+    for seed in map(np.uint64, seeds):
+        while (n_entries := _grow_member(sapling, *shared, seed)) < 0:
+            room = 4 * len(sapling.level_branch) + 4096
+            sapling = sapling._replace(level_branch=np.empty(room, np.int16))
+        n_nodes, n_levels = sapling.used
+        parts = sapling.nodes[:n_nodes], sapling.level_branch[:n_levels], plan.notes[:n_nodes]
+        members.append(Member(*map(_copy, (*parts, summaries[:n_nodes], entries[:n_entries]))))
+    return members
+
+
+def _copy(records: np.ndarray) -> np.ndarray:
+    """NumPy copies padded records field by field, which is far slower than copying bytes."""
+    return records.view(np.uint8).copy().view(records.dtype)

@@ -1,0 +1,119 @@
+"""What can be read from the leaves of a forest's trees."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from stattrees.compiled import inner, kernel
+from stattrees.growth.bagging import Member
+from stattrees.tree.routing import writable
+
+SHARES, VOTES, SURVIVAL, HAZARD = range(4)
+
+
+class Reading(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    def add(self, member: Member, leaves: np.ndarray, sums: np.ndarray) -> None:
+        """Add each leaf's numbers to the matching row of `sums`."""
+
+
+@kernel
+def _add_values(summaries: np.ndarray, leaves: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(leaves)):
+        sums[i, 0] += summaries[leaves[i]].value
+
+
+class Values:
+    """A leaf's mean, or its risk."""
+
+    width = 1
+
+    def add(self, member: Member, leaves: np.ndarray, sums: np.ndarray) -> None:
+        _add_values(writable(member.summaries), leaves, sums)
+
+
+@inner
+def _classes(entries: np.ndarray, n: float, votes: bool, row: np.ndarray) -> None:
+    """Classes that tie for the lead share the tree's vote."""
+    most, n_leading = 0.0, 0
+    for k in range(len(entries)):
+        n_leading = 1 if entries[k].count > most else n_leading + (entries[k].count == most)
+        most = max(most, entries[k].count)
+    for k in range(len(row)):
+        row[k] = 0.0
+    for k in range(len(entries)):
+        count = entries[k].count
+        row[entries[k].outcome] = (count == most) / n_leading if votes else count / n
+
+
+@inner
+def _curve(
+    entries: np.ndarray, n: float, survival: bool, column_of_time: np.ndarray, row: np.ndarray
+) -> None:
+    """Kaplan-Meier survival or the Nelson-Aalen hazard. At a tie, censoring is entered first."""
+    height, at_risk, left, previous, column = 1.0 * survival, n, n, np.uint32(0), 0
+    for k in range(len(entries)):
+        time, count = entries[k].outcome >> 1, np.float64(entries[k].count)
+        while column < column_of_time[time]:
+            row[column] = height
+            column += 1
+        at_risk = at_risk if time == previous else left
+        hazard = (entries[k].outcome & 1) * count / at_risk
+        height = height * max(1 - hazard, 0.0) if survival else height + hazard
+        left, previous = left - count, time
+    for later in range(column, len(row)):
+        row[later] = height
+
+
+@kernel
+def _add_rows(
+    nodes: np.ndarray,
+    summaries: np.ndarray,
+    entries: np.ndarray,
+    kind: int,
+    column_of_time: np.ndarray,
+    leaves: np.ndarray,
+    place: np.ndarray,
+    table: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Each leaf's row is worked out once, when it is first reached, and kept in `table`."""
+    n_known = 0
+    for i in range(len(leaves)):
+        leaf = leaves[i]
+        if place[leaf] == 0:
+            own, n = entries[summaries[leaf].start : summaries[leaf].stop], nodes[leaf].n
+            n_known += 1
+            place[leaf] = n_known
+            if kind in (SHARES, VOTES):
+                _classes(own, n, kind == VOTES, table[n_known])
+            else:
+                _curve(own, n, kind == SURVIVAL, column_of_time, table[n_known])
+        for k in range(sums.shape[1]):
+            sums[i, k] += table[place[leaf], k]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A leaf's class shares or votes, or its curve at ascending times."""
+
+    kind: int
+    width: int
+    column_of_time: np.ndarray  # per training time: the first column that it affects
+
+    @classmethod
+    def of_classes(cls, kind: int, n_classes: int) -> "Rows":
+        return cls(kind, n_classes, np.empty(0, np.intp))
+
+    @classmethod
+    def of_curves(cls, kind: int, training_times: np.ndarray, times: np.ndarray) -> "Rows":
+        return cls(kind, len(times), np.searchsorted(times, training_times))
+
+    def add(self, member: Member, leaves: np.ndarray, sums: np.ndarray) -> None:
+        arrays = map(writable, (member.nodes, member.summaries, member.entries))
+        table = np.empty((min(len(leaves), len(member.nodes)) + 1, self.width))
+        place = np.zeros(len(member.nodes), np.uint32)
+        _add_rows(*arrays, self.kind, self.column_of_time, leaves, place, table, sums)
