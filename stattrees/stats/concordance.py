@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from stattrees.compiled import inline, kernel
 from stattrees.inputs.errors import InputError
+from stattrees.stats.censoring import uncensored_after
 from stattrees.stats.kaplan_meier import EventTable
 
 
@@ -16,9 +17,9 @@ def concordance(
     time: ArrayLike, event: ArrayLike, risk: ArrayLike, counts: ArrayLike | None = None
 ) -> float:
     """Harrell's C. Each row stands for `counts` cases."""
-    if counts is None:
-        counts = np.ones(np.shape(time))
-    time, event, risk, counts = _columns(time=time, event=event, risk=risk, counts=counts)
+    time, event, risk, counts = _columns(
+        time=time, event=event, risk=risk, counts=_or_ones(counts, time)
+    )
     return _weighted_concordance(time, event != 0, risk, counts, counts)
 
 
@@ -29,26 +30,39 @@ def uno_concordance(
     event: ArrayLike,
     risk: ArrayLike,
     horizon: float | None = None,
+    counts: ArrayLike | None = None,
+    train_counts: ArrayLike | None = None,
 ) -> float:
     """Uno's C, over the pairs whose event comes before `horizon`.
 
     A pair weighs 1 / G(t)^2, where G(t) is the training rows' chance of being uncensored after
     the event's time. The default horizon is the time at which G reaches zero, if it does.
+    Each row stands for `counts` cases, and each training row for `train_counts`.
     """
-    train_time, train_event = _columns(train_time=train_time, train_event=train_event)
-    time, event, risk = _columns(time=time, event=event, risk=risk)
+    train_time, train_event, train_counts = _columns(
+        train_time=train_time,
+        train_event=train_event,
+        train_counts=_or_ones(train_counts, train_time),
+    )
+    time, event, risk, counts = _columns(
+        time=time, event=event, risk=risk, counts=_or_ones(counts, time)
+    )
     event = event != 0
     order = np.argsort(train_time)
-    training = EventTable.of(train_time[order], train_event[order])
-    uncensored = _uncensored_after(training, time)
-    counted = event & (uncensored > 0 if horizon is None else time < horizon)
+    training = EventTable.of(train_time[order], train_event[order], train_counts[order])
+    uncensored = uncensored_after(training, time)
+    counted = event & (counts > 0) & (uncensored > 0 if horizon is None else time < horizon)
     if not uncensored[counted].all():
         raise InputError(
             f"The horizon is {horizon:g}, but the training rows are followed only until "
             f"{training.last_time:g}. Give a horizon no later than that."
         )
-    weight = np.divide(1.0, uncensored**2, out=np.zeros(len(time)), where=counted)
-    return _weighted_concordance(time, event, risk, weight, np.ones(len(time)))
+    weight = np.divide(counts, uncensored**2, out=np.zeros(len(time)), where=counted)
+    return _weighted_concordance(time, event, risk, weight, counts)
+
+
+def _or_ones(counts: ArrayLike | None, time: ArrayLike) -> ArrayLike:
+    return np.ones(np.shape(time)) if counts is None else counts
 
 
 def _columns(**named: ArrayLike) -> list[np.ndarray]:
@@ -64,14 +78,6 @@ def _columns(**named: ArrayLike) -> list[np.ndarray]:
             row = np.isnan(column).argmax()
             raise InputError(f"{name} is missing at position {row}. Leave such rows out.")
     return columns
-
-
-def _uncensored_after(table: EventTable, times: np.ndarray) -> np.ndarray:
-    """The Kaplan-Meier curve of censoring. At a tie, events leave the risk set first."""
-    drops = table.censored > 0
-    hazard = table.censored[drops] / (table.at_risk - table.events)[drops]
-    curve = np.append(1.0, np.cumprod(1 - hazard))
-    return curve[np.searchsorted(table.time[drops], times, side="right")]
 
 
 def _weighted_concordance(
