@@ -34,8 +34,8 @@ def mixed(rng, n, p, missing=0.0):
     return X.mask(rng.random(X.shape) < missing) if missing else X
 
 
-def one_nominal(rng, n, k):
-    return pd.DataFrame({"x": levels(rng, n, k)})
+def nominal(rng, n, k, p=1):
+    return pd.DataFrame({f"x{j}": levels(rng, n, k) for j in range(p)})
 
 
 def rare_binaries(rng, n, p):
@@ -81,8 +81,10 @@ def times(censored, n_distinct=None):
 DESIGNS = {
     "60 rows, 1 continuous": partial(mixed, n=60, p=1),
     "60 rows, 10 mixed": partial(mixed, n=60, p=10),
-    "500 rows, one of 20 levels": partial(one_nominal, n=500, k=20),
-    "500 rows, one of 40 levels": partial(one_nominal, n=500, k=40),
+    "500 rows, one of 20 levels": partial(nominal, n=500, k=20),
+    "500 rows, one of 40 levels": partial(nominal, n=500, k=40),
+    "500 rows, one of 100 levels": partial(nominal, n=500, k=100),
+    "500 rows, ten of 20 levels": partial(nominal, n=500, k=20, p=10),
     "500 rows, 1 continuous": partial(mixed, n=500, p=1),
     "500 rows, 10 mixed, 15% missing": partial(mixed, n=500, p=10, missing=0.15),
     "500 rows, 100 rare binary": partial(rare_binaries, n=500, p=100),
@@ -127,6 +129,8 @@ SCENARIOS = [
     ("30% censored", "60 rows, 1 continuous"),
     ("30% censored", "60 rows, 10 mixed"),
     ("30% censored", "500 rows, one of 40 levels"),
+    ("30% censored", "500 rows, one of 100 levels"),
+    ("30% censored", "500 rows, ten of 20 levels"),
     ("30% censored", "500 rows, 100 rare binary"),
     ("30% censored", "20,000 rows, 10 mixed, 15% missing"),
     ("90% censored", "500 rows, 100 mixed"),

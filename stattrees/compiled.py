@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 import platformdirs
+from llvmlite import ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic, overload, register_jitable
@@ -39,16 +41,37 @@ class _LinkOnlyLibrary(JITCodeLibrary):
                 function.linkage = "available_externally"
 
 
-class _LinkOnlyCompiler(Compiler):
+class _KernelLibrary(JITCodeLibrary):
+    """A kernel with its callees made private, so that LLVM may drop their unused arguments.
+
+    Numba passes a tuple of arrays as dozens of words, which would dominate the work in small nodes.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+class _Compiler(Compiler):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         if hasattr(JITCodeLibrary, "_get_module_for_linking"):
-            self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), "inner")
+            state = self.state
+            library = _LinkOnlyLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
+            state.library = library(state.targetctx.codegen(), "stattrees")
+            state.library.enable_object_caching()
 
 
 # Division follows IEEE rules instead of raising, so loops need no check per element.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": _LinkOnlyCompiler}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _Compiler,
+}
+_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
 def _sources_digest() -> str:
@@ -141,3 +164,29 @@ def _count_bits(context: Any, word: Any) -> Any:
 
 # The number of set bits in a 64-bit word.
 count_bits: Callable[[Any], int] = intrinsic(_count_bits)
+
+
+def _add_four(context: Any, target: Any, row: Any, source: Any, source_row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def address(k: int) -> Any:
+            data = context.make_array(signature.args[k])(context, builder, args[k]).data
+            index = context.cast(builder, args[k + 1], signature.args[k + 1], numba.int64)
+            four = ir.VectorType(ir.DoubleType(), 4).as_pointer()
+            return builder.bitcast(builder.gep(data, [builder.mul(index, index.type(4))]), four)
+
+        total = builder.fadd(builder.load(address(0), align=8), builder.load(address(2), align=8))
+        builder.store(total, address(0), align=8)
+
+    return numba.void(target, row, source, source_row), generate
+
+
+# target[row] += source[source_row], as one instruction, for C-contiguous float64 arrays with four
+# columns. Numba would make four, and this is the innermost step of growing a tree.
+add_four: Callable[[Any, Any, Any, Any], None] = intrinsic(_add_four)
+
+
+def aligned(n_rows: int, n_columns: int) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no row of four straddles two."""
+    room = np.empty(n_rows * n_columns + 8)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + n_rows * n_columns].reshape(n_rows, n_columns)

@@ -181,11 +181,13 @@ def split_node(sapling: Sapling, codes: Codes, candidates: Candidates, node: int
     if codes.ordered[j]:
         while cuts[n_bounds] < np.inf:
             n_bounds += 1
+        first_bound, missing_branch = branches[0], found.missing_branch
         for i in range(len(rows)):
-            code, passed = column[rows[i]], 0
-            for cut in range(n_bounds):
-                passed += code > branches[cut]
-            sapling.branch[i] = passed if code else found.missing_branch
+            code = column[rows[i]]
+            sapling.branch[i] = np.int64(code > first_bound) if code else missing_branch
+        for bound in branches[1:n_bounds]:
+            for i in range(len(rows)):
+                sapling.branch[i] += column[rows[i]] > bound
         n_bounds += 1
     else:
         for i in range(len(rows)):

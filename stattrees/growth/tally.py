@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stattrees.compiled import count_bits, inline, inner
+from stattrees.compiled import aligned, count_bits, inline, inner
 from stattrees.stats.statistic import Table, tabulate
 
 
@@ -21,7 +21,7 @@ class Tally(NamedTuple):
     def of(cls, n_rows: int, n_codes: int, max_groups: int, width: int) -> "Tally":
         table = Table(
             slots=np.empty(n_rows, np.uint32),
-            cells=np.empty((n_codes, width)),
+            cells=aligned(n_codes, width),
             present=np.empty(n_codes, np.uint32),
             group=np.empty(n_codes, np.uint32),
             grouped=np.empty((max_groups, width)),
@@ -103,7 +103,7 @@ def tally(work: Tally, statistic: Any, column: np.ndarray, n_codes: int, rows: n
     slots = full.slots[: len(rows)]
     for i in range(len(rows)):
         slots[i] = column[rows[i]]
-    n_slots = _close_gaps(work, slots, n_codes) if n_codes > len(rows) + 128 else n_codes
+    n_slots = _close_gaps(work, slots, n_codes) if n_codes > 1.5 * len(rows) + 40 else n_codes
     cells = full.cells[:n_slots]
     flat = cells.reshape(cells.size)
     for k in range(len(flat)):

@@ -32,11 +32,11 @@ class ChiSquare(NamedTuple):
 
     @property
     def width(self) -> int:
-        return len(self.total)
+        return max(len(self.total), 4)  # an empty class does no harm, and four is the fast width
 
     @property
     def pair_width(self) -> int:
-        return len(self.total)
+        return self.width
 
 
 @inner

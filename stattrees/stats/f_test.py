@@ -1,6 +1,7 @@
 """The F test of means, classical or guarded by Welch's, for a numeric target.
 
-A cell holds the number of cases, and their sum and sum of squares about the node's mean.
+A cell holds the number of cases, and their sum and sum of squares about the node's mean. Its
+fourth column is padding.
 """
 
 import math
@@ -8,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stattrees.compiled import implements, inline, inner
+from stattrees.compiled import aligned, implements, inline, inner
 from stattrees.stats import statistic as api
-from stattrees.stats.statistic import Result, Table, add_triples, copy_to, has_missing
+from stattrees.stats.statistic import Result, Table, copy_to, has_missing
 from stattrees.stats.tails import log_f_tail
 
 # A sum of squares below this share of the raw one is rounding error.
@@ -26,11 +27,11 @@ class FTest(NamedTuple):
     total: np.ndarray  # the node's cell
     pair: np.ndarray  # workspace for two cells
 
-    width = pair_width = 3  # type: ignore[misc]
+    width = pair_width = 4  # type: ignore[misc]
 
     @classmethod
     def of(cls, target: np.ndarray, counts: np.ndarray, welch: bool, infinite_f: bool) -> "FTest":
-        workspace = np.empty((len(target), 3)), np.empty(3), np.empty((2, 3))
+        workspace = aligned(len(target), 4), np.empty(3), np.empty((2, 3))
         return cls(target, counts, welch, infinite_f, *workspace)
 
 
@@ -101,7 +102,7 @@ def _prepare(self: FTest, rows: np.ndarray) -> bool:
     n = shift = 0.0
     for i in range(len(rows)):
         count, y = self.counts[rows[i]], self.target[rows[i]] - origin
-        self.values[i, 0], self.values[i, 1] = count, y
+        self.values[i, 0], self.values[i, 1], self.values[i, 3] = count, y, 0.0
         n, shift = n + count, shift + count * y
     mean, total, squares = shift / n, 0.0, 0.0
     for i in range(len(rows)):
@@ -112,9 +113,7 @@ def _prepare(self: FTest, rows: np.ndarray) -> bool:
     return squares > 0
 
 
-@implements(api.tabulate, FTest)
-def _tabulate(self: FTest, slots: np.ndarray, cells: np.ndarray) -> None:
-    add_triples(self.values, slots, cells)
+implements(api.tabulate, FTest)(api.add_values)
 
 
 @implements(api.score_cuts, FTest)

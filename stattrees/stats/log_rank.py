@@ -8,30 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stattrees.compiled import implements, inner, vectorised
+from stattrees.compiled import aligned, implements, inner, vectorised
 from stattrees.stats import statistic as api
 from stattrees.stats.quadratic import quadratic_form
-from stattrees.stats.statistic import Result, Table, add_triples, has_missing
+from stattrees.stats.statistic import Result, Table, has_missing
 from stattrees.stats.tails import log_chi2_tail
 
 # Pairs of categories are tested on a life table. Beyond this many event times, neighbouring
 # ones share a period.
 MAX_PERIODS = 512
+# The column that holds d (Y - d) / (Y² (Y - 1)) on the first row of each event time, else zero.
+SPREAD = 3
 
 
 class LogRank(NamedTuple):
     time: np.ndarray
     event: np.ndarray
     counts: np.ndarray
-    values: np.ndarray  # each of the node's rows as a cell
-    # d (Y - d) / (Y² (Y - 1)) on the first row of each event time, and zero elsewhere
-    spread: np.ndarray
+    values: np.ndarray  # each of the node's rows as a cell, and its SPREAD
     period: np.ndarray  # per row: its last period at risk; 0 if it left before the first event
     total: np.ndarray  # the node's cases, events and distinct event times
     vectors: np.ndarray  # workspace per group
     covariance: np.ndarray
 
-    width, pair_width = 3, 3 + 2 * MAX_PERIODS  # type: ignore[misc]
+    width, pair_width = 4, 3 + 2 * MAX_PERIODS  # type: ignore[misc]
 
     @classmethod
     def of(
@@ -39,7 +39,7 @@ class LogRank(NamedTuple):
     ) -> "LogRank":
         """With `max_groups` 0, it can score cuts but not test them."""
         n = len(time) if max_groups else 0
-        node = np.empty((len(time), 3)), np.empty(n), np.empty(n, np.uint16), np.empty(3)
+        node = aligned(len(time), 4), np.empty(n, np.uint16), np.empty(3)
         groups = np.empty((3, max_groups)), np.empty((max_groups, max_groups))
         return cls(time, event, counts, *node, *groups)
 
@@ -47,7 +47,7 @@ class LogRank(NamedTuple):
 @implements(api.prepare, LogRank)
 def _prepare(self: LogRank, rows: np.ndarray) -> bool:
     """Going back in time gives the risk sets; going forward again, the expected events."""
-    values, for_tests = self.values, len(self.spread) > 0
+    values, for_tests = self.values, len(self.period) > 0
     at_risk = events = tied_events = information = 0.0
     n_times = 0
     for back in range(len(rows)):
@@ -62,8 +62,9 @@ def _prepare(self: LogRank, rows: np.ndarray) -> bool:
         n_times += d > 0
         information += d * (at_risk - d)
         values[i, 0], values[i, 1], values[i, 2] = count, observed, d / at_risk
+        values[i, SPREAD] = 0.0
         if for_tests:
-            self.spread[i] = d * (at_risk - d) / (at_risk * at_risk * max(at_risk - 1, 1.0))
+            values[i, SPREAD] = d * (at_risk - d) / (at_risk * at_risk * max(at_risk - 1, 1.0))
     self.total[0], self.total[1], self.total[2] = at_risk, events, n_times
 
     periods_per_time = min(1.0, MAX_PERIODS / max(n_times, 1))
@@ -77,9 +78,7 @@ def _prepare(self: LogRank, rows: np.ndarray) -> bool:
     return information > 0
 
 
-@implements(api.tabulate, LogRank)
-def _tabulate(self: LogRank, slots: np.ndarray, cells: np.ndarray) -> None:
-    add_triples(self.values, slots, cells)
+implements(api.tabulate, LogRank)(api.add_values)
 
 
 @implements(api.score_cuts, LogRank)
@@ -164,7 +163,7 @@ def _covariance(self: LogRank, slots: np.ndarray, x: np.ndarray, z: np.ndarray) 
         sum_x += count * x_i
         sum_z += count * z_i
         sum_xz += count * x_i * z_i
-        covariance += self.spread[i] * (at_risk * sum_xz - sum_x * sum_z)
+        covariance += self.values[i, SPREAD] * (at_risk * sum_xz - sum_x * sum_z)
     return covariance
 
 
@@ -180,7 +179,7 @@ def _group_covariance(self: LogRank, table: Table, n_groups: int) -> None:
         for h in range(n_groups):
             covariance[g, h] = 0.0
     for i in range(len(table.slots)):
-        own, count, spread = table.group[table.slots[i]], self.values[i, 0], self.spread[i]
+        own, count, spread = table.group[table.slots[i]], self.values[i, 0], self.values[i, SPREAD]
         for h in range(n_groups):
             exposure[h] += spread * at_risk[h]
             covariance[own, h] -= count * exposure[h]
@@ -232,14 +231,21 @@ def _compare_trend(self: LogRank, table: Table) -> Result:
 
 @implements(api.tail_ratio, LogRank)
 def _tail_ratio(self: LogRank, grouped: np.ndarray, thin_below: float) -> float:
-    """The Poisson deviance, the leading term of the saddlepoint tail, over its quadratic form."""
-    deviance = quadratic = 0.0
+    """The Poisson deviance, the leading term of the saddlepoint tail, over its quadratic form.
+
+    Each group adds about 1 / (6 E) too much to the deviance, which tells when there are many.
+    Williams's (1976) correction takes that out.
+    """
+    deviance = quadratic = bias = 0.0
     thin = False
     for g in range(len(grouped)):
         observed, expected = grouped[g, 1], grouped[g, 2]
         if expected > 0:
             thin |= expected < thin_below
             quadratic += (observed - expected) ** 2 / expected
+            bias += 1 / (6 * max(expected, 1.0))
             if observed > 0:
                 deviance += 2 * observed * math.log(observed / expected)
-    return min(1.0, max(deviance, 0.0) / quadratic) if thin and quadratic > 0 else 1.0
+    if not thin or quadratic == 0:
+        return 1.0
+    return min(1.0, max(deviance, 0.0) / (1 + bias / len(grouped)) / quadratic)

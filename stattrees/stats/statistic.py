@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stattrees.compiled import inline, inner, interface
+from stattrees.compiled import add_four, inline, inner, interface
 
 # Results this close count as tied, so that rounding never decides between them.
 TIE = 1e-11
@@ -145,13 +145,6 @@ def copy_to(target: np.ndarray, source: np.ndarray) -> None:
         target[k] = source[k]
 
 
-@inline
-def _add_triple(cells: np.ndarray, row: int, first: float, second: float, third: float) -> None:
-    cells[row, 0] += first
-    cells[row, 1] += second
-    cells[row, 2] += third
-
-
 @inner
 def sum_groups(table: Table, n_groups: int) -> None:
     """Fill `table.grouped` from `table.group`."""
@@ -159,22 +152,19 @@ def sum_groups(table: Table, n_groups: int) -> None:
         for k in range(table.cells.shape[1]):
             table.grouped[g, k] = 0.0
     cells, grouped = table.cells, table.grouped
-    if cells.shape[1] != 3:
+    if cells.shape[1] != 4:
         for slot in table.present:
             add_to(grouped[table.group[slot]], cells[slot])
         return
-    # Most statistics have three sums. Carrying them along a run of slots is four times as fast.
-    g, first, second, third = table.group[table.present[0]], 0.0, 0.0, 0.0
+    # Most cells have four columns. Carrying them along a run of slots is four times as fast.
+    g, a, b, c, d = table.group[table.present[0]], 0.0, 0.0, 0.0, 0.0
     for slot in table.present:
         if table.group[slot] != g:
-            _add_triple(grouped, g, first, second, third)
-            g, first, second, third = table.group[slot], 0.0, 0.0, 0.0
-        first, second, third = (
-            first + cells[slot, 0],
-            second + cells[slot, 1],
-            third + cells[slot, 2],
-        )
-    _add_triple(grouped, g, first, second, third)
+            grouped[g, 0], grouped[g, 1], grouped[g, 2], grouped[g, 3] = a, b, c, d
+            g = table.group[slot]
+            a, b, c, d = grouped[g, 0], grouped[g, 1], grouped[g, 2], grouped[g, 3]
+        a, b, c, d = a + cells[slot, 0], b + cells[slot, 1], c + cells[slot, 2], d + cells[slot, 3]
+    grouped[g, 0], grouped[g, 1], grouped[g, 2], grouped[g, 3] = a, b, c, d
 
 
 def rank_by_test(statistic: Any, table: Table, n_groups: int) -> float:
@@ -198,8 +188,7 @@ def cells_as_pair_sums(statistic: Any, table: Table, sums: np.ndarray) -> int:
     return table.cells.shape[1]
 
 
-@inline
-def add_triples(values: np.ndarray, slots: np.ndarray, cells: np.ndarray) -> None:
-    """`tabulate` for a statistic with three numbers per row."""
+def add_values(statistic: Any, slots: np.ndarray, cells: np.ndarray) -> None:
+    """`tabulate` for a statistic whose `values` hold each row as a cell of four columns."""
     for i in range(len(slots)):
-        _add_triple(cells, slots[i], values[i, 0], values[i, 1], values[i, 2])
+        add_four(cells, slots[i], statistic.values, i)
