@@ -13,6 +13,21 @@ from stattrees.stats.kaplan_meier import EventTable, KaplanMeier
 _CELLS_PER_BLOCK = 2**16
 
 
+def censoring_weights(
+    time: np.ndarray, event: np.ndarray, times: np.ndarray, training: EventTable
+) -> tuple[np.ndarray, np.ndarray]:
+    """Per row, 1 / G(T-) for an event and otherwise 0; and per time, 1 / G(t)."""
+    followed = uncensored_after(training, times)
+    if not followed.all():
+        raise InputError(
+            f"times includes {times[followed == 0].min():g}, but follow-up ends with censoring at "
+            f"{training.last_time:g}, so nobody is known to survive beyond it. Give earlier times."
+        )
+    seen = uncensored_before(training, time)
+    # An event with G(T-) = 0 is later than all the times, so its weight is never used.
+    return np.divide(event, seen, out=np.zeros(len(time)), where=seen > 0), 1 / followed
+
+
 def brier_score(
     time: np.ndarray,
     event: np.ndarray,
@@ -22,22 +37,14 @@ def brier_score(
     training: EventTable,
 ) -> np.ndarray:
     """At each t, the mean of S^2 / G(T-) for an event by t, and (1 - S)^2 / G(t) for T > t."""
-    followed = uncensored_after(training, times)
-    if not followed.all():
-        raise InputError(
-            f"times includes {times[followed == 0].min():g}, but follow-up ends with censoring at "
-            f"{training.last_time:g}, so nobody is known to survive beyond it. Give earlier times."
-        )
-    seen = uncensored_before(training, time)
-    # An event with G(T-) = 0 is later than all the times, so its weight is never used.
-    event_weight = np.divide(counts * event, seen, out=np.zeros(len(time)), where=seen > 0)
+    of_event, of_survivor = censoring_weights(time, event, times, training)
     rows = np.flatnonzero(counts)
     step = max(1, _CELLS_PER_BLOCK // len(times))
     total = np.zeros(len(times))
     for start in range(0, len(rows), step):
         block = rows[start : start + step]
         alive = time[block, None] > times
-        weight = np.where(alive, counts[block, None] / followed, event_weight[block, None])
+        weight = counts[block, None] * np.where(alive, of_survivor, of_event[block, None])
         total += (weight * (alive - survival[block].astype(float, copy=False)) ** 2).sum(axis=0)
     return total / counts.sum()
 
