@@ -1,5 +1,6 @@
 """Decision trees grown by significance tests."""
 
+from stattrees import metrics
 from stattrees.analysis.study import Analysis, analyze
 from stattrees.estimators.forest_types import (
     ForestClassifier,
@@ -25,6 +26,7 @@ __all__ = [
     "Split",
     "SurvivalTree",
     "analyze",
+    "metrics",
     "read",
     "surv",
 ]

@@ -27,9 +27,14 @@ def _cases(text: str) -> float:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
 
 
+def _max_features(text: str) -> float | str:
+    return text if text in ("sqrt", "log2") else 1.0 if text == "all" else _cases(text)
+
+
 def _with_option_names(message: str) -> str:
     """Write parameters as the command line does. Quoted text is the user's, and stays."""
     names = r"event_value|freq_weight|max_depth|min_samples_(?:split|leaf)|n_bins|alpha_\w+"
+    names += r"|n_estimators|max_features|max_samples|n_jobs|random_state"
     return re.sub(
         rf"""(?<!\w)('[^']*'|"[^"]*")|(?<![\w/])({names})\b""",
         lambda found: found[1] or "--" + found[2].replace("_", "-"),
@@ -70,6 +75,19 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--n-bins", type=int, metavar="N", help="bins of a continuous predictor (10)")
     add("--force", metavar="COLUMN", help="make the first split on this predictor")
     add("--symmetric", action="store_true", help="let each level share one predictor")
+    add = parser.add_argument_group(
+        "forest",
+        "--alpha, --max-depth, --min-samples-leaf and --n-bins apply too, with other defaults",
+    ).add_argument
+    add("--n-estimators", type=int, metavar="N", help="number of trees")
+    add(
+        "--max-features",
+        type=_max_features,
+        metavar="N",
+        help="tried per node: a number, a share, sqrt, log2 or all",
+    )
+    add("--n-jobs", type=int, metavar="N", help="threads; -1 takes all cores")
+    add("--random-state", type=int, metavar="N", help="seed (default 0)")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -78,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     fit = commands.add_parser(
         "fit",
-        help="grow a tree and print it",
+        help="grow a tree or a forest and print it",
         usage="%(prog)s FILE (--target COLUMN | --time COLUMN --event COLUMN) [options]",
         argument_default=argparse.SUPPRESS,
     )
@@ -86,7 +104,13 @@ def _parser() -> argparse.ArgumentParser:
     _add_data_options(fit)
     _add_model_options(fit)
     add = fit.add_argument_group("output").add_argument
-    add("--times", nargs="+", type=float, metavar="T", help="show survival at these times")
+    add(
+        "--times",
+        nargs="+",
+        type=float,
+        metavar="T",
+        help="show survival, or score a forest, at these times",
+    )
     return parser
 
 

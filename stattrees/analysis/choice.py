@@ -1,6 +1,7 @@
 """Choosing the model that suits an outcome."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,11 @@ from sklearn.base import clone
 
 from stattrees.analysis.roles import Roles
 from stattrees.estimators.base import Model
+from stattrees.estimators.forest_types import (
+    ForestClassifier,
+    ForestRegressor,
+    RandomSurvivalForest,
+)
 from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, SurvivalTree
 from stattrees.inputs.errors import InputError, listed
 from stattrees.inputs.forcing import forced_columns
@@ -17,6 +23,12 @@ from stattrees.inputs.settings import one_of
 MODELS: dict[str, dict[str, Any]] = {
     "tree": {"classes": CHAIDClassifier, "numbers": CHAIDRegressor, "survival": SurvivalTree},
     "spss": {"classes": CHAIDClassifier.spss, "numbers": CHAIDRegressor.spss},
+    # Seeded, so that the same command prints the same study.
+    "forest": {
+        "classes": partial(ForestClassifier, random_state=0),
+        "numbers": partial(ForestRegressor, random_state=0),
+        "survival": partial(RandomSurvivalForest, random_state=0),
+    },
 }
 _OUTCOME_WORDS = {"classes": "a class", "numbers": "a numeric", "survival": "a survival"}
 _FEW_VALUES = 10

@@ -3,15 +3,22 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
 from stattrees.analysis.choice import choose_model, declared_scales, restrict_to
+from stattrees.analysis.dependence import Dependence
+from stattrees.analysis.importance import importance_table
 from stattrees.analysis.roles import Roles, as_names, check_columns, choose_predictors
+from stattrees.estimators.base import SingleTree
+from stattrees.estimators.forests import RandomForest
+from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.inputs.errors import DataWarning, InputError, listed
 from stattrees.inputs.files import read
+from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import time_points
 
 
@@ -38,27 +45,131 @@ class Analysis:
 
     def nodes(self) -> pd.DataFrame:
         """One row per node, with its test or its reason for stopping."""
-        return self.model.nodes()
+        return self._tree("nodes").nodes()
 
     def leaves(self, **options: Any) -> pd.DataFrame:
         """One row per leaf. Survival trees take `times` and `horizon`."""
-        return self.model.leaves(**options)
+        return self._tree("leaves").leaves(**options)
 
     def candidates(self, node: int = 0) -> pd.DataFrame:
         """One row per predictor tried at a node, best first."""
-        return self.model.candidates(node)
+        return self._tree("candidates").candidates(node)
 
     def collapse(self, *nodes: int) -> "Analysis":
         """The same study with the given nodes as leaves."""
-        return replace(self, model=self.model.collapse(*nodes))
+        return replace(self, model=self._tree("collapse").collapse(*nodes))
+
+    def tree(self, k: int) -> SingleTree:
+        """Tree k of a forest, counted from 0, as a fitted single tree."""
+        return self._forest("tree").tree(k)
+
+    def out_of_bag(self, times: Any = None) -> pd.Series:
+        """A forest's accuracy on the cases that its trees were not grown on.
+
+        Holds `score`, then `brier` and `brier_skill` or `squared_error`, and
+        `rows_never_out_of_bag`, which the others leave out. For survival, Brier scores are
+        averaged over `times`, by default the deciles of the event times.
+        """
+        return self._bag("out_of_bag").accuracy(times)
+
+    def oob_predictions(self, times: Any = None) -> pd.DataFrame:
+        """For each row of `data`, the prediction of the trees that were not grown on it.
+
+        Class probabilities, the mean, or risk and survival at `times`. NaN for a row that was
+        left out of the fit or was never out of bag.
+        """
+        return self._bag("oob_predictions").table(times).set_axis(self.data.index)
+
+    def error_curve(self, times: Any = None) -> pd.DataFrame:
+        """`out_of_bag` and its `error` for the first `n_trees` trees, at about 30 counts."""
+        return self._bag("error_curve").error_curve(times)
+
+    def importance(self, times: Any = None) -> pd.DataFrame:
+        """A forest's predictors, most important first. See `ForestClassifier.importance`."""
+        return importance_table(self._bag("importance"), times)
+
+    def partial_dependence(
+        self,
+        predictors: Any,
+        times: Any = None,
+        *,
+        values: Any = None,
+        n_points: int = 20,
+        max_cases: int | None = 1000,
+    ) -> pd.DataFrame:
+        """The mean prediction if every case had given values of one or more predictors.
+
+        Parameters
+        ----------
+        predictors : str or list of str
+        times : list of float, optional
+            For survival. By default the quartiles of the event times.
+        values : list or {predictor: list}, optional
+            By default every level, or `n_points` quantiles, and missing if it occurs.
+        max_cases : int or None, default 1000
+            With more distinct rows than this, the mean is over a fixed sample of so many cases.
+        """
+        return self._dependence(times, max_cases).table(predictors, values, n_points)
+
+    def interaction_strength(
+        self, predictors: Any = None, times: Any = None, *, max_cases: int | None = 150
+    ) -> pd.DataFrame:
+        """How far each pair's joint partial dependence is from the sum of its parts.
+
+        `strength` is the root mean square of that gap, in the units of `partial_dependence`.
+        `h_squared` is Friedman's statistic: its square as a share of the pair's joint variance.
+        By default the pairs are those of a forest's five most important predictors, or of the
+        first five that a tree splits on. Time grows with the square of `max_cases`.
+        """
+        if predictors is None:
+            is_tree = isinstance(self.model, SingleTree)
+            ranked = (self.nodes() if is_tree else self.importance(times))["predictor"]
+            predictors = ranked.dropna().unique()[:5]
+        elif len(as_names(predictors)) < 2:
+            raise InputError("An interaction takes two predictors. Name at least two, or none.")
+        return self._dependence(times, max_cases).interactions(as_names(predictors))
+
+    def _tree(self, method: str) -> Any:
+        if not isinstance(self.model, SingleTree):
+            raise InputError(
+                f"{method}() describes a single tree, and this study holds a "
+                f"{type(self.model).__name__}. Use importance(), or tree(0).{method}() for one of "
+                "its trees."
+            )
+        return self.model
+
+    def _forest(self, method: str) -> RandomForest:
+        if not isinstance(self.model, RandomForest):
+            raise InputError(
+                f"{method}() describes a forest, and this study holds a "
+                f"{type(self.model).__name__}. Call analyze with model='forest'."
+            )
+        return self.model
+
+    @cached_property
+    def _sample(self) -> Sample:
+        y = self.roles.outcome(self.data, self.model._outcome == "classes")
+        return self.model._sample(self.data[self.predictors], y, **self.roles.weights(self.data))
+
+    def _bag(self, method: str) -> OutOfBag:
+        return self._forest(method)._out_of_bag(self._sample)
+
+    def _dependence(self, times: Any, max_cases: int | None) -> Dependence:
+        X = self.data[self.predictors].iloc[self._sample.source_rows]
+        return Dependence(self.model, X, self._sample, times, max_cases)
 
     def summary(self, times: Sequence[float] = ()) -> str:
-        """The printout, with survival at the given times if the outcome is a survival time."""
+        """The printout. At `times`, a survival tree shows survival and a forest is scored."""
+        from stattrees.output.forest_text import forest_study_text
         from stattrees.output.text import tree_text
 
         if len(points := time_points(times)) and self.roles.time is None:
             raise InputError("times applies to a survival outcome only. Leave it out.")
-        return tree_text(self.model, self.notices, points.tolist())
+        if isinstance(self.model, SingleTree):
+            return tree_text(self.model, self.notices, points.tolist())
+        bag, at = self._bag("summary"), points if len(points) else None
+        results = (bag.accuracy(at), importance_table(bag, at)) if bag.has_cases else None
+        return forest_study_text(self.model, results, self.notices, points.tolist())
 
     def __repr__(self) -> str:
         return self.summary()
@@ -97,8 +208,9 @@ def analyze(
         the outcome. Columns named in `predictors` are used without that screening.
     survey_weight, freq_weight, strata, cluster : str, optional
         Columns passed to the model's `fit`.
-    model : estimator or {"tree", "spss"}, optional
-        By default the significance tree that suits the outcome. An estimator is copied.
+    model : estimator or {"tree", "spss", "forest"}, optional
+        By default the significance tree that suits the outcome. "forest" is the forest that
+        suits it, with `random_state=0`. An estimator is copied.
     **settings
         Parameters of the model, such as `max_depth`. `scales` may also name the target.
 

@@ -78,14 +78,17 @@ class Model(BaseEstimator):
                     "Do not pass sampling weights as freq_weight, which would make them look "
                     "like extra cases."
                 )
-        sample = make_sample(
-            X, y, self._outcome, freq_weight=freq_weight, scales=self.scales, spss=self._as_spss()
-        )
+        sample = self._sample(X, y, freq_weight)
         self._fit(sample)
         self._describe(sample)
         if sample.notices:
             warnings.warn(" ".join(sample.notices), DataWarning, stacklevel=2)
         return self
+
+    def _sample(self, X: Any, y: Any, freq_weight: Any = None) -> Sample:
+        return make_sample(
+            X, y, self._outcome, freq_weight=freq_weight, scales=self.scales, spss=self._as_spss()
+        )
 
     def _score(self, metric: Callable[..., Any], X: Any, y: Any, weights: Any) -> float:
         """A metric of outcomes and predictions, over the rows whose outcome is known."""

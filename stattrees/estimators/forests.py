@@ -2,17 +2,21 @@
 
 import math
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from stattrees.estimators.base import Model, parameters
+from stattrees.estimators.forest_trees import ForestTree, as_single_tree
+from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.growth.bagging import (
     CLASSES,
     NUMBERS,
@@ -32,6 +36,7 @@ from stattrees.inputs.settings import cases, one_of, share, whole_number
 from stattrees.inputs.targets import Classes, Numbers
 from stattrees.tree import readings
 from stattrees.tree.forest import Forest
+from stattrees.tree.tree import breadth_first
 
 MAX_CASES = 10**8
 # A task draws about this many cases in all, which takes a few tenths of a second. That is how
@@ -56,7 +61,8 @@ SHARED_PARAMETERS = """
     scales : dict, optional
         {"column": "nominal" | "ordinal" | "continuous"}, where the column's type misleads.
     oob_score : bool, default False
-        Keep `oob_score_` and `oob_prediction_`. The latter has a value for each training row.
+        Keep `oob_score_` and `oob_prediction_`. The latter has, for each training row, the
+        class probabilities, mean or risk; NaN if the row was left out or never out of bag.
     n_jobs : int, optional
         Threads, or the workers of the joblib backend in use. -1 takes all.
     random_state : int or RandomState, optional
@@ -70,6 +76,13 @@ class Training:
 
     rows: DistinctRows
     job: Bagging
+
+    def checksum(self) -> int:
+        """Tells other cases from these, without keeping any."""
+        codes, target, checksum = self.job.codes, self.job.target, 0
+        for array in (codes.matrix, codes.highest, target.ranks, target.values, self.rows.counts):
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+        return checksum
 
 
 @parameters()
@@ -91,10 +104,39 @@ class RandomForest(Model):
         n_trees = whole_number("n_estimators", self.n_estimators, 1)
         if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
             raise InputError(f"n_jobs is {self.n_jobs!r}. Give a number of threads, or -1 for all.")
-        job = self._training(sample).job
+        keep_score = one_of("oob_score", self.oob_score, (False, True))
+        training = self._training(sample)
+        job = training.job
         seeds = check_random_state(self.random_state).randint(1, 2**63, n_trees, np.int64)
         self.forest_ = Forest(sample.schema, _grow_all(job, seeds, self.n_jobs), seeds)
         self._note_outcome(sample)
+        self._checksum, self.settings_ = training.checksum(), _settings(job)
+        for name in ("oob_score_", "oob_prediction_"):
+            self.__dict__.pop(name, None)
+        if keep_score:
+            self._keep_score(OutOfBag(self.forest_, sample, training.rows, job, self.n_jobs))
+
+    def _keep_score(self, bag: OutOfBag) -> None:
+        predictions = bag.predictions()
+        aligned = bag.by_source_row(predictions)
+        self.oob_prediction_ = aligned if self._outcome == "classes" else aligned[:, 0]
+        self.oob_score_ = bag.score(predictions)
+        if n_never := bag.n_never(predictions):
+            bag.sample.notices.append(
+                f"oob_score_ leaves out {n_never:,} of the rows, which were never out of bag. "
+                "Raise n_estimators to score them all."
+            )
+
+    def _out_of_bag(self, sample: Sample) -> OutOfBag:
+        training = self._training(sample)
+        found = sample.schema, training.checksum(), _settings(training.job)
+        if found != (self.schema_, self._checksum, self.settings_):
+            raise InputError(
+                "These are not the data and settings that the forest was fitted with, so it is "
+                "not known which cases are out of bag. Pass the same X, y and freq_weight as to "
+                "fit, or fit again."
+            )
+        return OutOfBag(self.forest_, sample, training.rows, training.job, self.n_jobs)
 
     def _note_outcome(self, sample: Sample) -> None:
         """Keep what is needed to read the leaves."""
@@ -147,11 +189,54 @@ class RandomForest(Model):
         return self.forest_.average(self.forest_.values(X), reading, self.n_jobs)
 
     def apply(self, X: Any) -> np.ndarray:
-        """Each row's leaf in each tree, rows by trees."""
+        """Each row's leaf in each tree, rows by trees, numbered as in `tree(k)`."""
         check_is_fitted(self)
         forest, values = self.forest_, self.forest_.values(X)
         rows = np.arange(values.shape[1], dtype=np.uint32)
-        return np.column_stack([forest.leaves(member, values, rows) for member in forest.members])
+        leaves = np.empty((len(forest.members), len(rows)), np.int32)
+        for own, member in zip(leaves, forest.members, strict=True):
+            number = np.argsort(np.concatenate(breadth_first(member.nodes)))
+            own[:] = number[forest.leaves(member, values, rows)]
+        return leaves.T
+
+    def tree(self, k: int) -> ForestTree:
+        """Tree k, counted from 0, as a fitted single tree that holds the cases drawn for it."""
+        check_is_fitted(self)
+        members = self.forest_.members
+        return as_single_tree(self, members[whole_number("k", k, 0, len(members) - 1)])
+
+    def importance(
+        self, X: Any, y: Any, *, freq_weight: Any = None, times: Any = None
+    ) -> pd.DataFrame:
+        """One row per predictor, most important first. Takes the training data, in any order.
+
+        `importance` is the rise in a tree's squared error or Brier score on its out-of-bag cases
+        when the predictor is permuted among them, averaged over the trees. For survival the
+        score is averaged over `times`, by default the deciles of the event times.
+        `standard_error` allows for the sampling of both cases and trees. `minimal_depth` is the
+        mean depth of the predictor's first split, and `share_of_trees` how many have one.
+        """
+        from stattrees.analysis.importance import importance_table
+
+        check_is_fitted(self)
+        return importance_table(self._out_of_bag(self._sample(X, y, freq_weight)), times)
+
+    def __str__(self) -> str:
+        from stattrees.output.forest_text import forest_text
+
+        return forest_text(self) if self.__sklearn_is_fitted__() else repr(self)
+
+
+def _settings(job: Bagging) -> dict[str, Any]:
+    """The parameters as they worked out for these data."""
+    return {
+        "n_cases": len(job.draw.row_of_case),
+        "n_predictors": len(job.usable),
+        "max_samples": job.draw.size,
+        "bootstrap": job.draw.replace,
+        "max_features": job.n_tried,
+        "min_samples_leaf": int(job.limits.min_leaf),
+    }
 
 
 def _target(sample: Sample, rows: DistinctRows) -> Target:

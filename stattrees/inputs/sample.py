@@ -41,6 +41,7 @@ class Sample:
     outcome: Outcome
     counts: np.ndarray  # the cases that each row stands for
     source_rows: np.ndarray  # each row's position in X
+    n_source_rows: int  # in X, those left out included
     notices: list[str]
     _sources: list[Source] = field(repr=False)  # these keep the order of X
     _order: np.ndarray | None = field(repr=False)  # from that order to the sample's
@@ -104,7 +105,7 @@ def make_sample(
     if order is not None:
         counts = counts if freq_weight is None else counts[order]
         source_rows = order if rows is None else rows[order]
-    return Sample(schema, result, counts, source_rows, notices, sources, order)
+    return Sample(schema, result, counts, source_rows, n_rows, notices, sources, order)
 
 
 def _all_missing(table: Table) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from stattrees.estimators.forest_trees import ForestTree
 from stattrees.inputs.schema import Predictor
 from stattrees.output.numbers import counted, p_text, percent, rounded, short_cut, to_precision
 from stattrees.tree.curves import SurvivalEstimates
@@ -40,13 +41,13 @@ _ADJUSTMENTS = {
 }
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """Line breaks and control codes in a label would wreck the table, or the console."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", text)
 
 
 def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
-    return textwrap.wrap(_one_line(text), width, subsequent_indent=indent, break_on_hyphens=False)
+    return textwrap.wrap(one_line(text), width, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def paragraph(text: str, indent: str = "") -> str:
@@ -54,6 +55,12 @@ def paragraph(text: str, indent: str = "") -> str:
 
 
 def method_sentence(model: Any) -> str:
+    if isinstance(model, ForestTree):
+        return (
+            "One tree of a forest, shown with the cases drawn for it. Its statistics are the "
+            "search's approximate scores, not exact tests, and its p-values allow for the choice "
+            "of a cut but not of a predictor. Do not report them as tests."
+        )
     return (
         f"Grown by {_SEARCH_NAMES[model.split]} with {_TEST_NAMES[model.test]} at alpha = "
         f"{model.alpha:g}. P-values {_ADJUSTMENTS[model.adjust]}."
@@ -95,7 +102,7 @@ def _interval(estimate: str, low: str, high: str) -> str:
 
 def _class_names(names: list[str]) -> list[str]:
     """Cut to the width of a column, unless two would then look alike."""
-    full = [_one_line(name) for name in names]
+    full = [one_line(name) for name in names]
     short = [n if len(n) <= _CLASS_WIDTH else n[: _CLASS_WIDTH - 3] + "..." for n in full]
     return short if len(set(short)) == len(short) else full
 
@@ -217,7 +224,7 @@ def _body(model: Any, edges: list[str], cells: dict[str, list[str]]) -> list[str
     lines = [row("node", list(cells))]
     for node, stem, trunk in outline:
         lines.append(row(stem + labels[node][0], [texts[node] for texts in cells.values()]))
-        note = _note(tree, nodes[node], model.adjust != "none")
+        note = _note(tree, nodes[node], getattr(model, "adjust", None) != "none")
         notes = _wrapped(note, max(WIDTH - len(trunk), 80), "  ")
         lines += [f"{trunk} {text}" for text in labels[node][1:] + notes]
     return lines

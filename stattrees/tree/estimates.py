@@ -95,10 +95,16 @@ class MeanEstimates:
         origin = outcome.values[sapling.rows[sapling.spans["start"][: len(tree)]]]
         mean = origin + np.bincount(leaf, counts * (outcome.values - origin[leaf]), len(tree)) / n
         squares = np.bincount(leaf, counts * (outcome.values - mean[leaf]) ** 2, len(tree))
+        return cls.pooled(tree, mean, squares)
+
+    @classmethod
+    def pooled(cls, tree: Tree, mean: np.ndarray, squares: np.ndarray) -> "MeanEstimates":
+        """From the leaves' means and sums of squares. The latter are zero at other nodes."""
+        n, mean, squares = tree.nodes["n"], mean.copy(), squares.copy()
         for level in tree.levels[:0:-1]:
             parent = tree.parent[level]
-            mean[parent] = origin[parent]
-            np.add.at(mean, parent, n[level] * (mean[level] - origin[parent]) / n[parent])
+            mean[parent] = origin = mean[tree.nodes["first_child"][parent]]
+            np.add.at(mean, parent, n[level] * (mean[level] - origin) / n[parent])
             np.add.at(
                 squares, parent, squares[level] + n[level] * (mean[level] - mean[parent]) ** 2
             )

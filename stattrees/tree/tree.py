@@ -16,6 +16,15 @@ from stattrees.inputs.errors import InputError
 from stattrees.inputs.schema import Schema
 
 
+def breadth_first(nodes: np.ndarray) -> list[np.ndarray]:
+    """The nodes at each depth, however they are numbered, so long as siblings are neighbours."""
+    levels = [np.zeros(1, np.intp)]
+    while (n_children := nodes["n_children"][levels[-1]].astype(np.intp)).any():
+        shift = nodes["first_child"][levels[-1]] - (n_children.cumsum() - n_children)
+        levels.append(np.repeat(shift, n_children) + np.arange(n_children.sum()))
+    return levels
+
+
 @dataclass(frozen=True, eq=False)
 class Tree:
     """Nodes are numbered breadth-first from 0. See `growth.sapling.NODE` for their layout."""
@@ -43,6 +52,23 @@ class Tree:
             np.array([decision.stop for decision in decisions], np.uint8),
             {node: d.candidates for node, d in enumerate(decisions) if d.candidates is not None},
         )
+
+    @classmethod
+    def of_notes(
+        cls, schema: Schema, nodes: np.ndarray, level_branch: np.ndarray, notes: np.ndarray
+    ) -> tuple["Tree", np.ndarray]:
+        """A tree that `growth.loop` grew depth first, and the old number of each of its nodes."""
+        order = np.concatenate(breadth_first(nodes))
+        nodes, notes = nodes[order], notes[order]
+        nodes["first_child"] = np.argsort(order)[nodes["first_child"]]
+        evidence = np.zeros(len(nodes), EVIDENCE)
+        evidence["statistic"], evidence["df"] = notes["statistic"], notes["df"]
+        evidence["log_p_search"] = evidence["log_p_adjusted"] = notes["log_p"]
+        evidence["df2"] = evidence["log_p_raw"] = evidence["log_p_global"] = np.nan
+        evidence["n_categories"] = evidence["n_branches"] = nodes["n_children"]
+        evidence["missing_branch"] = nodes["missing_branch"]
+        forced, stop = np.zeros(len(nodes), bool), notes["stop"].copy()
+        return cls(schema, nodes, level_branch, evidence, forced, stop, {}), order
 
     def __len__(self) -> int:
         return len(self.nodes)
