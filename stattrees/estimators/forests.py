@@ -27,15 +27,22 @@ from stattrees.growth.bagging import (
     Target,
     grow_members,
 )
-from stattrees.growth.canonical import DistinctRows, distinct_rows
+from stattrees.growth.canonical import (
+    DistinctRows,
+    branches_by_level,
+    distinct_codes,
+    distinct_rows,
+)
 from stattrees.growth.stopping import Limits
 from stattrees.inputs.binning import Binning
+from stattrees.inputs.codes import Codes
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import cases, one_of, share, whole_number
 from stattrees.inputs.targets import Classes, Numbers
 from stattrees.tree import readings
 from stattrees.tree.forest import Forest
+from stattrees.tree.routing import writable
 from stattrees.tree.tree import breadth_first
 
 MAX_CASES = 10**8
@@ -107,7 +114,7 @@ class RandomForest(Model):
         keep_score = one_of("oob_score", self.oob_score, (False, True))
         training = self._training(sample)
         job = training.job
-        seeds = check_random_state(self.random_state).randint(1, 2**63, n_trees, np.int64)
+        seeds = _seeds(self.random_state, n_trees)
         self.forest_ = Forest(sample.schema, _grow_all(job, seeds, self.n_jobs), seeds)
         self._note_outcome(sample)
         self._checksum, self.settings_ = training.checksum(), _settings(job)
@@ -154,7 +161,7 @@ class RandomForest(Model):
         depth = math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
         usable = np.flatnonzero([not predictor.ignored for predictor in sample.schema.predictors])
         job = Bagging(
-            codes._replace(matrix=codes.matrix.take(rows.first, axis=1)),
+            distinct_codes(codes, rows),
             _target(sample, rows),
             self._draw(rows, n_cases),
             usable,
@@ -257,7 +264,23 @@ def _grow_all(job: Bagging, seeds: np.ndarray, n_jobs: int | None) -> list[Membe
     n_tasks = min(n_workers * math.ceil(len(seeds) / per_task / n_workers), len(seeds))
     tasks = (delayed(grow_members)(job, own.tolist()) for own in np.array_split(seeds, n_tasks))
     parallel = Parallel(n_jobs, prefer="threads", batch_size=1, return_as="generator")
-    return [member for batch in _with_progress(parallel(tasks), len(seeds)) for member in batch]
+    batches = _with_progress(parallel(tasks), len(seeds))
+    return [_by_level(member, job.codes) for batch in batches for member in batch]
+
+
+def _by_level(member: Member, codes: Codes) -> Member:
+    if len(member.level_branch) == 0:
+        return member
+    nodes, by_code = writable(member.nodes), writable(member.level_branch)
+    by_level = np.empty_like(by_code)
+    branches_by_level(nodes, by_code, codes.starts, codes.highest, by_level)
+    return member._replace(level_branch=by_level)
+
+
+def _seeds(random_state: Any, n_trees: int) -> np.ndarray:
+    if not isinstance(random_state, np.random.RandomState | None):
+        whole_number("random_state", random_state, 0, 2**32 - 1)
+    return check_random_state(random_state).randint(1, 2**63, n_trees, np.int64)
 
 
 def _with_progress(batches: Iterable[list[Member]], n_trees: int) -> Iterator[list[Member]]:

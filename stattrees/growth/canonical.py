@@ -66,3 +66,39 @@ def distinct_rows(codes: Codes, outcome: Outcome, counts: np.ndarray) -> Distinc
     of_row[order] = is_new.cumsum() - 1
     first = order[is_new]
     return DistinctRows(first, np.bincount(of_row, counts), ranks[first].astype(np.uint32), of_row)
+
+
+def distinct_codes(codes: Codes, rows: DistinctRows) -> Codes:
+    """The codes of the distinct rows, with nominal levels numbered as they first appear there.
+
+    The names of levels then decide no tie, nor which branch is grown first. `highest` still
+    gives each code's level.
+    """
+    matrix, levels = codes.matrix.take(rows.first, axis=1), codes.highest.copy()
+    for j in np.flatnonzero(~codes.ordered):
+        own = levels[codes.starts[j] : codes.starts[j + 1]]
+        _number_by_appearance(matrix[j], own, np.zeros(len(own), np.int64))
+    return codes._replace(matrix=matrix, highest=levels)
+
+
+@kernel
+def _number_by_appearance(column: np.ndarray, levels: np.ndarray, new_code: np.ndarray) -> None:
+    n_seen = 0
+    for i in range(len(column)):
+        code = column[i]
+        if code and not new_code[code]:
+            n_seen += 1
+            new_code[code], levels[n_seen] = n_seen, code - 1.0
+        column[i] = new_code[code]
+
+
+@kernel
+def branches_by_level(
+    nodes: np.ndarray, by_code: np.ndarray, starts: np.ndarray, levels: np.ndarray, out: np.ndarray
+) -> None:
+    """Put the `level_branch` of a tree grown on `distinct_codes` in the order of the levels."""
+    for node in range(len(nodes)):
+        at, j = nodes[node].levels_start, nodes[node].predictor
+        if at >= 0:
+            for k in range(starts[j + 1] - starts[j] - 1):
+                out[at + int(levels[starts[j] + 1 + k])] = by_code[at + k]
