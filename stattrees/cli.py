@@ -28,7 +28,11 @@ def _cases(text: str) -> float:
 
 
 def _max_features(text: str) -> float | str:
-    return text if text in ("sqrt", "log2") else 1.0 if text == "all" else _cases(text)
+    """The name of a rule is left for the forest to check."""
+    try:
+        return 1.0 if text == "all" else _cases(text)
+    except argparse.ArgumentTypeError:
+        return text
 
 
 def _with_option_names(message: str) -> str:
@@ -84,7 +88,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         "--max-features",
         type=_max_features,
         metavar="N",
-        help="tried per node: a number, a share, sqrt, log2 or all",
+        help="tried per node: a number, a share, a rule such as sqrt, or all",
     )
     add("--n-jobs", type=int, metavar="N", help="threads; -1 takes all cores")
     add("--random-state", type=int, metavar="N", help="seed (default 0)")

@@ -1,6 +1,6 @@
 """One tree of a forest, as a fitted single tree."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from stattrees.estimators.base import SingleTree
 from stattrees.estimators.predictions import ClassificationTree, KaplanMeierTree, RegressionTree
 from stattrees.growth.bagging import Member
 from stattrees.inputs.errors import InputError
-from stattrees.inputs.sample import Sample
 from stattrees.stats.kaplan_meier import EventTable
 from stattrees.tree.curves import SurvivalEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates
@@ -23,7 +22,7 @@ class ForestTree(SingleTree):
     def _estimates(self, forest: Any, summaries: np.ndarray, entries: np.ndarray) -> Any:
         raise NotImplementedError
 
-    def _fit(self, sample: Sample) -> None:
+    def fit(self, X: Any, y: Any, **weights: Any) -> NoReturn:
         raise InputError("A tree of a forest cannot be fitted alone. Fit the forest again.")
 
     def apply(self, X: Any) -> np.ndarray:
