@@ -74,7 +74,9 @@ def survival_rows(peers_python, job, n_rows, tied=True, all_peers=False, **shape
         path = Path(folder, "data.npz")
         np.savez(path, time=y["time"], event=y["event"], n_tried=n_tried, **arrays)
         script = Path(__file__).with_name("forest_peers.py")
-        output = subprocess.check_output([peers_python, script, path, "all" if all_peers else "one"])
+        output = subprocess.check_output(
+            [peers_python, script, path, "all" if all_peers else "one"]
+        )
     results = {"**stattrees**": ours} | json.loads(output.splitlines()[-1])
     if all_peers:
         data = X.assign(time=y["time"], event=y["event"].astype(int))
@@ -131,9 +133,19 @@ if __name__ == "__main__":
     parts = sys.argv[2:] or ["survival", "others", "scaling"]
     if "survival" in parts:
         rows = (r for job, shape in JOBS.items() for r in survival_rows(sys.argv[1], job, **shape))
-        print_table(["data", "forest", "fit", "predict risk", "predict curves", "concordance"], rows)
+        print_table(
+            ["data", "forest", "fit", "predict risk", "predict curves", "concordance"], rows
+        )
     if "others" in parts:
-        header = ["outcome", "leaf", "stattrees", "scikit-learn", "times as fast", "score", "theirs"]
+        header = [
+            "outcome",
+            "leaf",
+            "stattrees",
+            "scikit-learn",
+            "times as fast",
+            "score",
+            "theirs",
+        ]
         print_table(header, other_rows())
     if "scaling" in parts:
         print_table(["survival forest", "result"], scaling_rows())

@@ -2,6 +2,8 @@
 
 from stattrees import metrics
 from stattrees.analysis.study import Analysis, analyze
+from stattrees.estimators.aid import AIDRegressor, THAIDClassifier
+from stattrees.estimators.cart import CARTClassifier, CARTRegressor, CARTSurvivalTree
 from stattrees.estimators.forest_types import (
     ForestClassifier,
     ForestRegressor,
@@ -15,7 +17,11 @@ from stattrees.inputs.targets import surv
 
 __version__ = "0.1.0"
 __all__ = [
+    "AIDRegressor",
     "Analysis",
+    "CARTClassifier",
+    "CARTRegressor",
+    "CARTSurvivalTree",
     "CHAIDClassifier",
     "CHAIDRegressor",
     "DataWarning",
@@ -25,6 +31,7 @@ __all__ = [
     "RandomSurvivalForest",
     "Split",
     "SurvivalTree",
+    "THAIDClassifier",
     "analyze",
     "metrics",
     "read",

@@ -8,7 +8,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from stattrees.analysis.roles import Roles
+from stattrees.estimators.aid import AIDRegressor, THAIDClassifier
 from stattrees.estimators.base import Model
+from stattrees.estimators.cart import CARTClassifier, CARTRegressor, CARTSurvivalTree
 from stattrees.estimators.forest_types import (
     ForestClassifier,
     ForestRegressor,
@@ -23,6 +25,8 @@ from stattrees.inputs.settings import one_of
 MODELS: dict[str, dict[str, Any]] = {
     "tree": {"classes": CHAIDClassifier, "numbers": CHAIDRegressor, "survival": SurvivalTree},
     "spss": {"classes": CHAIDClassifier.spss, "numbers": CHAIDRegressor.spss},
+    "cart": {"classes": CARTClassifier, "numbers": CARTRegressor, "survival": CARTSurvivalTree},
+    "aid": {"classes": THAIDClassifier, "numbers": AIDRegressor},
     # Seeded, so that the same command prints the same study.
     "forest": {
         "classes": partial(ForestClassifier, random_state=0),

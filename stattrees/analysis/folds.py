@@ -14,16 +14,15 @@ import pandas as pd
 from sklearn.base import clone
 
 from stattrees.growth.canonical import distinct_rows
+from stattrees.growth.folding import draw_folds, draw_share, outcome_strata
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.sample import make_sample
 from stattrees.inputs.settings import whole_number
-from stattrees.inputs.targets import Classes, Numbers, Outcome, Survival
+from stattrees.inputs.targets import Classes, Numbers, Outcome
 
 if TYPE_CHECKING:
     from stattrees.analysis.study import Analysis
-
-_MOST_EXACT = 10**9  # the limit of NumPy's hypergeometric draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,42 +97,19 @@ class Cases:
         """A share of the cases, drawn without replacement."""
         if share >= 1:
             return self
-        return self.with_counts(self._draw(self.counts, share, np.random.default_rng(seed)))
+        strata, random = outcome_strata(self.outcome), np.random.default_rng(seed)
+        return self.with_counts(draw_share(self.counts, strata, share, random))
 
     def folds(self, n_folds: int, seed: int = 0) -> Iterator[tuple["Cases", "Cases"]]:
         """Training and test cases. Each case is tested once; classes and events are balanced."""
         if whole_number("n_folds", n_folds, 2) > self.n:
             raise InputError(f"Cannot make {n_folds} folds of {self.n:,} cases. Ask for fewer.")
-        random, untested = np.random.default_rng(seed), self.counts
-        for n_left in range(n_folds, 0, -1):
-            test = self._draw(untested, 1 / n_left, random)
-            untested = untested - test
+        for test in draw_folds(self.counts, outcome_strata(self.outcome), n_folds, seed):
             yield self.with_counts(self.counts - test), self.with_counts(test)
 
     def _take(self, positions: np.ndarray) -> "Cases":
         y, outcome = self.y.take(positions), _at(self.outcome, positions)
         return Cases(self.study, self.rows[positions], self.counts[positions], y, outcome)
-
-    def _draw(self, counts: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
-        """Draws are random: dealing equal rows out in turn would make each fold copy the rest."""
-        strata, drawn, owed = _strata(self.outcome), np.zeros(len(counts)), 0.0
-        for stratum in np.unique(strata):
-            own = counts[strata == stratum].astype(np.int64)
-            owed += share * own.sum()
-            size = min(max(round(owed), 0), own.sum())
-            owed -= size
-            drawn[strata == stratum] = (
-                random.multivariate_hypergeometric(own, size)
-                if own.sum() < _MOST_EXACT
-                else random.binomial(own, share)
-            )
-        return drawn
-
-
-def _strata(outcome: Outcome) -> np.ndarray:
-    if isinstance(outcome, Classes):
-        return outcome.codes
-    return outcome.event if isinstance(outcome, Survival) else np.zeros(len(outcome.values))
 
 
 def _at(outcome: Outcome, positions: np.ndarray) -> Outcome:

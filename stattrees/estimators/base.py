@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from stattrees.growth.stopping import Stop
+from stattrees.growth.stopping import Limits, Stop
 from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.sample import Sample, make_sample
+from stattrees.inputs.settings import cases, whole_number
 from stattrees.inputs.targets import read_target
+from stattrees.tree.estimates import Reached
 from stattrees.tree.routing import route
 from stattrees.tree.tables import candidates_table, identity_columns, nodes_table
 from stattrees.tree.tree import Tree
@@ -70,7 +73,10 @@ class Model(BaseEstimator):
         survey_weight, strata, cluster : array, optional
             A survey design. Not supported yet, and refused.
         """
-        design = {"survey_weight": survey_weight, "strata": strata, "cluster": cluster}
+        self._refuse_design(survey_weight=survey_weight, strata=strata, cluster=cluster)
+        return self._fit_sample(self._sample(X, y, freq_weight))
+
+    def _refuse_design(self, **design: Any) -> None:
         for name, value in design.items():
             if value is not None:
                 raise InputError(
@@ -78,17 +84,17 @@ class Model(BaseEstimator):
                     "Do not pass sampling weights as freq_weight, which would make them look "
                     "like extra cases."
                 )
-        sample = self._sample(X, y, freq_weight)
+
+    def _sample(self, X: Any, y: Any, freq_weight: Any = None, **options: Any) -> Sample:
+        options |= {"freq_weight": freq_weight, "scales": self.scales, "spss": self._as_spss()}
+        return make_sample(X, y, self._outcome, **options)
+
+    def _fit_sample(self, sample: Sample) -> Self:
         self._fit(sample)
         self._describe(sample)
         if sample.notices:
-            warnings.warn(" ".join(sample.notices), DataWarning, stacklevel=2)
+            warnings.warn(" ".join(sample.notices), DataWarning, stacklevel=3)
         return self
-
-    def _sample(self, X: Any, y: Any, freq_weight: Any = None) -> Sample:
-        return make_sample(
-            X, y, self._outcome, freq_weight=freq_weight, scales=self.scales, spss=self._as_spss()
-        )
 
     def _score(self, metric: Callable[..., Any], X: Any, y: Any, weights: Any) -> float:
         """A metric of outcomes and predictions, over the rows whose outcome is known."""
@@ -133,6 +139,18 @@ class SingleTree(Model):
 
     tree_: Tree
     estimates_: Any
+    max_depth: Any
+    min_samples_split: Any
+    min_samples_leaf: Any
+
+    def _limits(self, sample: Sample) -> Limits:
+        n_cases = sample.counts.sum()
+        depth = math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
+        return Limits(
+            float(depth),
+            cases("min_samples_split", self.min_samples_split, n_cases),
+            cases("min_samples_leaf", self.min_samples_leaf, n_cases),
+        )
 
     def apply(self, X: Any) -> np.ndarray:
         """The node in which each row ends: a leaf, unless one of its levels is unseen."""
@@ -162,13 +180,18 @@ class SingleTree(Model):
     def collapse(self, *nodes: int) -> Self:
         """A copy of the tree in which the given nodes are leaves. Later nodes are renumbered."""
         check_is_fitted(self)
-        return self._cut_back([self.tree_.check_node(node) for node in nodes], Stop.BY_HAND)
-
-    def _cut_back(self, new_leaves: Any, reason: Stop) -> Self:
         smaller = copy.copy(self)
-        smaller.tree_, kept = self.tree_.cut_back(new_leaves, reason)
-        smaller.estimates_ = self.estimates_.cut_back(smaller.tree_, kept)
+        smaller._cut_in_place([self.tree_.check_node(node) for node in nodes], Stop.BY_HAND)
         return smaller
+
+    def _cut_in_place(self, new_leaves: Any, reason: Stop) -> np.ndarray:
+        """Make leaves of some nodes, and return the old numbers of the nodes that remain."""
+        self.tree_, kept = self.tree_.cut_back(new_leaves, reason)
+        self.estimates_ = self.estimates_.cut_back(self.tree_, kept)
+        return kept
+
+    def _estimates(self, sample: Sample, tree: Tree, reached: Reached) -> Any:
+        raise NotImplementedError
 
     def __str__(self) -> str:
         from stattrees.output.text import tree_text

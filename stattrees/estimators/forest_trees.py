@@ -19,7 +19,7 @@ from stattrees.tree.tree import Tree
 class ForestTree(SingleTree):
     """Its cases are those drawn for it, and its statistics are the scores of the search."""
 
-    def _estimates(self, forest: Any, summaries: np.ndarray, entries: np.ndarray) -> Any:
+    def _read_leaves(self, forest: Any, summaries: np.ndarray, entries: np.ndarray) -> Any:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, **weights: Any) -> NoReturn:
@@ -34,7 +34,9 @@ class ForestTree(SingleTree):
 
 
 class ForestClassificationTree(ClassificationTree, ForestTree):
-    def _estimates(self, forest: Any, summaries: np.ndarray, entries: np.ndarray) -> ClassEstimates:
+    def _read_leaves(
+        self, forest: Any, summaries: np.ndarray, entries: np.ndarray
+    ) -> ClassEstimates:
         counts = np.zeros((len(self.tree_), len(forest.classes_)))
         in_order = np.argsort(summaries["start"], kind="stable")
         leaf = np.repeat(in_order, (summaries["stop"] - summaries["start"])[in_order])
@@ -43,12 +45,14 @@ class ForestClassificationTree(ClassificationTree, ForestTree):
 
 
 class ForestRegressionTree(RegressionTree, ForestTree):
-    def _estimates(self, forest: Any, summaries: np.ndarray, entries: np.ndarray) -> MeanEstimates:
+    def _read_leaves(
+        self, forest: Any, summaries: np.ndarray, entries: np.ndarray
+    ) -> MeanEstimates:
         return MeanEstimates.pooled(self.tree_, summaries["value"], summaries["squares"])
 
 
 class ForestSurvivalTree(KaplanMeierTree, ForestTree):
-    def _estimates(
+    def _read_leaves(
         self, forest: Any, summaries: np.ndarray, entries: np.ndarray
     ) -> SurvivalEstimates:
         tables = {}
@@ -77,5 +81,5 @@ def as_single_tree(forest: Any, member: Member) -> ForestTree:
     tree.evidence["log_p_global"][nominal] = tree.evidence["log_p_adjusted"][nominal]
     tree.evidence["log_p_search"][nominal] = np.inf
     single.tree_ = tree
-    single.estimates_ = single._estimates(forest, member.summaries[order], member.entries)
+    single.estimates_ = single._read_leaves(forest, member.summaries[order], member.entries)
     return single

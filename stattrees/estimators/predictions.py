@@ -9,14 +9,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from stattrees.estimators.base import SingleTree
 from stattrees.estimators.outcomes import Classifier, Regressor, StepFunction, SurvivalModel
-from stattrees.inputs.settings import time_point, time_points
+from stattrees.inputs.sample import Sample
+from stattrees.inputs.settings import cost_matrix, time_point, time_points
 from stattrees.stats.kaplan_meier import KaplanMeier
 from stattrees.tree.curves import SurvivalEstimates
-from stattrees.tree.estimates import ClassEstimates, MeanEstimates
+from stattrees.tree.estimates import ClassEstimates, MeanEstimates, Reached
+from stattrees.tree.tree import Tree
 
 
 class ClassificationTree(Classifier, SingleTree):
     estimates_: ClassEstimates
+
+    def _estimates(self, sample: Sample, tree: Tree, reached: Reached) -> ClassEstimates:
+        costs = cost_matrix(getattr(self, "costs", None), sample.classes.labels)
+        return ClassEstimates.of(tree, reached, sample.classes, costs)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -36,6 +42,9 @@ class ClassificationTree(Classifier, SingleTree):
 class RegressionTree(Regressor, SingleTree):
     estimates_: MeanEstimates
 
+    def _estimates(self, sample: Sample, tree: Tree, reached: Reached) -> MeanEstimates:
+        return MeanEstimates.of(tree, reached, sample.numbers)
+
     def predict(self, X: Any) -> np.ndarray:
         """The mean of each row's node."""
         nodes = self.apply(X)
@@ -44,6 +53,9 @@ class RegressionTree(Regressor, SingleTree):
 
 class KaplanMeierTree(SurvivalModel, SingleTree):
     estimates_: SurvivalEstimates
+
+    def _estimates(self, sample: Sample, tree: Tree, reached: Reached) -> SurvivalEstimates:
+        return SurvivalEstimates.of(tree, reached, sample.survival)
 
     def leaves(self, times: Any = (), horizon: float | None = None) -> pd.DataFrame:
         """One row per leaf: events, median, survival at `times` and restricted mean.

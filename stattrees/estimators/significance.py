@@ -1,7 +1,7 @@
 """The three significance trees."""
 
 import math
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -23,13 +23,11 @@ from stattrees.inputs.codes import Codes
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.forcing import MAX_GIVEN_BRANCHES, read_orders
 from stattrees.inputs.sample import Sample
-from stattrees.inputs.settings import cases, cost_matrix, one_of, share, whole_number
-from stattrees.inputs.targets import Classes, Numbers, Survival
+from stattrees.inputs.settings import one_of, share, whole_number
 from stattrees.stats.chi_square import ChiSquare
 from stattrees.stats.f_test import FTest
 from stattrees.stats.log_rank import LogRank
-from stattrees.tree.curves import SurvivalEstimates
-from stattrees.tree.estimates import ClassEstimates, MeanEstimates
+from stattrees.tree.estimates import Reached
 from stattrees.tree.tree import Tree
 
 SPSS_DEFAULTS: dict[str, Any] = {
@@ -87,20 +85,13 @@ class SignificanceTree(SingleTree):
     def _statistic(self, sample: Sample, max_groups: int) -> Any:
         raise NotImplementedError
 
-    def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> Any:
-        raise NotImplementedError
-
     def _fit(self, sample: Sample) -> None:
         tree, sapling = self._grow(sample)
-        self.tree_, self.estimates_ = tree, self._estimates(sample, tree, sapling)
+        reached = Reached.of(tree, sapling.rows, sapling.spans, sample.counts, sample.weights)
+        self.tree_, self.estimates_ = tree, self._estimates(sample, tree, reached)
 
     def _grow(self, sample: Sample) -> tuple[Tree, Sapling]:
-        n_cases = sample.counts.sum()
-        limits = Limits(
-            math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth, 0),
-            cases("min_samples_split", self.min_samples_split, n_cases),
-            cases("min_samples_leaf", self.min_samples_leaf, n_cases),
-        )
+        limits = self._limits(sample)
         orders = read_orders(self.force, sample.schema)
         symmetric = one_of("symmetric", self.symmetric, (False, True))
         splitter = self._splitter(sample, limits)
@@ -113,7 +104,7 @@ class SignificanceTree(SingleTree):
         judge = Significance.of(
             one_of("adjust", self.adjust, ("family", "kass", "none")),
             share("alpha", self.alpha),
-            sum(not predictor.ignored for predictor in sample.schema.predictors),
+            len(sample.usable),
         )
         n_bins = whole_number("n_bins", self.n_bins, 2, 1000)
         codes = sample.codes(Binning(None if two_way else n_bins, self._as_spss()))
@@ -197,13 +188,9 @@ class CHAIDClassifier(ClassificationTree, _Chaid):
         return tags
 
     def _statistic(self, sample: Sample, max_groups: int) -> ChiSquare:
-        outcome = cast(Classes, sample.outcome)
+        outcome = sample.classes
         likelihood_ratio = one_of("test", self.test, ("pearson", "likelihood_ratio")) != "pearson"
         return ChiSquare.of(outcome.codes, len(outcome.labels), sample.counts, likelihood_ratio)
-
-    def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> ClassEstimates:
-        outcome = cast(Classes, sample.outcome)
-        return ClassEstimates.of(tree, sapling, outcome, cost_matrix(self.costs, outcome.labels))
 
 
 @parameters(_SHARED_PARAMETERS)
@@ -238,11 +225,8 @@ class CHAIDRegressor(RegressionTree, _Chaid):
 
     def _statistic(self, sample: Sample, max_groups: int) -> FTest:
         welch = one_of("test", self.test, ("robust", "f")) == "robust"
-        outcome = cast(Numbers, sample.outcome)
+        outcome = sample.numbers
         return FTest.of(outcome.values, sample.counts, welch, self._as_spss())
-
-    def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> MeanEstimates:
-        return MeanEstimates.of(tree, sapling, cast(Numbers, sample.outcome))
 
 
 @parameters(_SHARED_PARAMETERS)
@@ -267,8 +251,5 @@ class SurvivalTree(KaplanMeierTree, SignificanceTree):
 
     def _statistic(self, sample: Sample, max_groups: int) -> LogRank:
         one_of("test", self.test, ("logrank",))
-        outcome = cast(Survival, sample.outcome)
+        outcome = sample.survival
         return LogRank.of(outcome.time, outcome.event, sample.counts, max_groups)
-
-    def _estimates(self, sample: Sample, tree: Tree, sapling: Sapling) -> SurvivalEstimates:
-        return SurvivalEstimates.of(tree, sapling, cast(Survival, sample.outcome))

@@ -127,7 +127,8 @@ def _grow_member(
     """The number of entries, or -1 if the sapling needs more room."""
     state = draw_cases(seed, draw.row_of_case, draw.size, draw.replace, sapling.counts)
     replant(sapling)
-    if not grow(sapling, splitter, plan, state):
+    plan.waiting[0] = 0
+    if grow(sapling, splitter, plan, None, state, 1, len(sapling.nodes)):
         return -1
     return _summarise(sapling, target, summaries, entries)
 
@@ -186,12 +187,15 @@ def grow_members(job: Bagging, seeds: Sequence[int]) -> list[Member]:
     n_nodes = 2 * int(min(n_rows, job.draw.size // job.limits.min_leaf)) + 1
     sapling = Sapling.of(np.empty(n_rows, np.uint32), np.zeros(n_rows), n_nodes)
     splitter = job._splitter(sapling.counts)
-    plan = Plan.of(job.limits, job.log_alpha, job.usable, job.n_tried, n_nodes)
+    plan = Plan.of(job.limits, job.log_alpha, job.usable, job.n_tried, job.codes, n_nodes)
     summaries, entries = np.empty(n_nodes, SUMMARY), np.empty(n_rows, ENTRY)
     shared = splitter, plan, job.draw, job.target, summaries, entries
     members = []
     for seed in map(np.uint64, seeds):
-        while (n_entries := _grow_member(sapling, *shared, seed)) < 0:
+        while True:
+            plan.usable[:] = job.usable
+            if (n_entries := _grow_member(sapling, *shared, seed)) >= 0:
+                break
             room = 4 * len(sapling.level_branch) + 4096
             sapling = sapling._replace(level_branch=np.empty(room, np.int16))
         n_nodes, n_levels = sapling.used

@@ -9,7 +9,14 @@ import numpy as np
 
 from stattrees.compiled import kernel
 from stattrees.growth.judge import EVIDENCE, Significance, record_test
-from stattrees.growth.sapling import STUCK, Sapling, add_children, child_for, split_node
+from stattrees.growth.sapling import (
+    STUCK,
+    Sapling,
+    add_children,
+    assign_branches,
+    child_for,
+    split_node,
+)
 from stattrees.growth.splitter import Candidates, Splitter, weigh_predictors
 from stattrees.growth.stopping import Limits, Stop, stop_at
 from stattrees.growth.tally import Tally, tally
@@ -31,6 +38,7 @@ def _weigh(splitter: Splitter, rows: np.ndarray, n_cases: float, predictors: np.
 
 @kernel
 def _split(sapling: Sapling, codes: Codes, candidates: Candidates, node: int, j: int) -> None:
+    assign_branches(sapling, codes, candidates, node, j)
     split_node(sapling, codes, candidates, node, j)
 
 
@@ -85,7 +93,7 @@ class GuidedGrowth:
     def grow(self) -> Sapling:
         counts = self.sample.counts
         self.sapling = Sapling.of(np.arange(len(counts), dtype=np.uint32), counts)
-        self.predictors = np.flatnonzero([not p.ignored for p in self.sample.schema.predictors])
+        self.predictors = self.sample.usable
         # The orders whose path has led to each node so far.
         self.pending: dict[int, list[Order]] = {0: list(self.orders)}
         self.unreached = {order.path for order in self.orders}

@@ -68,9 +68,17 @@ def weigh_further(judge: Any, statistic: Any, table: Table, ordered: bool, found
 
 
 @interface
-def log_penalty(judge: Any, n_competitors: int) -> float:
-    """What each predictor pays for there being several."""
+def settle(judge: Any, evidence: np.ndarray, predictors: np.ndarray, best: int) -> int:
+    """The winner, now that all are known. `best` has the smallest `log_p_adjusted`, or is -1."""
     raise NotImplementedError
+
+
+def nothing_further(judge: Any, statistic: Any, table: Table, ordered: bool, found: Any) -> None:
+    pass
+
+
+def as_chosen(judge: Any, evidence: np.ndarray, predictors: np.ndarray, best: int) -> int:
+    return best
 
 
 class Significance(NamedTuple):
@@ -178,6 +186,14 @@ def _add_global_test(
     found.log_p_adjusted = min(found.log_p_search, found.log_p_global) + math.log(2)
 
 
-@implements(log_penalty, Significance)
-def _log_penalty(judge: Significance, n_competitors: int) -> float:
-    return math.log(n_competitors) if judge.family else 0.0
+@implements(settle, Significance)
+def _allow_for_competitors(
+    judge: Significance, evidence: np.ndarray, predictors: np.ndarray, best: int
+) -> int:
+    if judge.family and best >= 0:
+        n_competitors = 0
+        for j in predictors:
+            n_competitors += evidence[j].n_branches > 1
+        for j in predictors:
+            evidence[j].log_p_adjusted += math.log(n_competitors)
+    return best

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from stattrees.compiled import implements
 from stattrees.growth.binary import Binary, best_split, log_p_of_best_cut
-from stattrees.growth.judge import log_penalty, weigh_further, weigh_groups
+from stattrees.growth.judge import as_chosen, nothing_further, settle, weigh_further, weigh_groups
 from stattrees.stats.statistic import Table, cut_df, score_groups
 from stattrees.stats.tails import log_chi2_tail
 
@@ -47,13 +47,5 @@ def _weigh_groups(
         found.n_branches, found.statistic, found.df, found.log_p_adjusted = 2, score, df, log_p
 
 
-@implements(weigh_further, QuickSignificance)
-def _weigh_further(
-    judge: QuickSignificance, statistic: Any, table: Table, ordered: bool, found: Any
-) -> None:
-    pass
-
-
-@implements(log_penalty, QuickSignificance)
-def _log_penalty(judge: QuickSignificance, n_competitors: int) -> float:
-    return 0.0
+implements(weigh_further, QuickSignificance)(nothing_further)
+implements(settle, QuickSignificance)(as_chosen)

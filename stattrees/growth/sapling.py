@@ -172,24 +172,34 @@ def add_children(
 
 
 @inner
-def split_node(sapling: Sapling, codes: Codes, candidates: Candidates, node: int, j: int) -> None:
-    """Split a node as predictor j's candidate says."""
+def assign_branches(
+    sapling: Sapling, codes: Codes, candidates: Candidates, node: int, j: int
+) -> None:
+    """Fill `sapling.branch` as predictor j's candidate says."""
     column, span = codes.matrix[j], sapling.spans[node]
-    rows, found = sapling.rows[span.start : span.stop], candidates.evidence[j]
-    branches = candidates.branches[candidates.starts[j] : candidates.starts[j + 1]]
-    cuts, n_bounds = candidates.cuts[candidates.starts[j] : candidates.starts[j + 1]], 0
-    if codes.ordered[j]:
-        while cuts[n_bounds] < np.inf:
-            n_bounds += 1
-        first_bound, missing_branch = branches[0], found.missing_branch
-        for i in range(len(rows)):
-            code = column[rows[i]]
-            sapling.branch[i] = np.int64(code > first_bound) if code else missing_branch
-        for bound in branches[1:n_bounds]:
-            for i in range(len(rows)):
-                sapling.branch[i] += column[rows[i]] > bound
-        n_bounds += 1
-    else:
+    rows, at = sapling.rows[span.start : span.stop], candidates.starts[j]
+    if not codes.ordered[j]:
+        branches = candidates.branches[at:]
         for i in range(len(rows)):
             sapling.branch[i] = branches[column[rows[i]]]
+        return
+    bound, missing_branch = candidates.branches[at], candidates.evidence[j].missing_branch
+    for i in range(len(rows)):
+        code = column[rows[i]]
+        sapling.branch[i] = np.int64(code > bound) if code else missing_branch
+    while candidates.cuts[at] < np.inf and candidates.cuts[at + 1] < np.inf:
+        at += 1
+        bound = candidates.branches[at]
+        for i in range(len(rows)):
+            sapling.branch[i] += column[rows[i]] > bound
+
+
+@inner
+def split_node(sapling: Sapling, codes: Codes, candidates: Candidates, node: int, j: int) -> None:
+    """Split a node on predictor j's candidate, once its rows have been assigned branches."""
+    start, stop = candidates.starts[j], candidates.starts[j + 1]
+    cuts, n_bounds = candidates.cuts[start:stop], 0
+    while codes.ordered[j] and (n_bounds == 0 or cuts[n_bounds - 1] < np.inf):
+        n_bounds += 1
+    found, branches = candidates.evidence[j], candidates.branches[start:stop]
     add_children(sapling, node, j, found, cuts[:n_bounds], branches)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stattrees.compiled import inner
-from stattrees.growth.judge import EVIDENCE, log_penalty, weigh_further, weigh_groups
+from stattrees.growth.judge import EVIDENCE, settle, weigh_further, weigh_groups
 from stattrees.growth.tally import Tally, code_of, tally
 from stattrees.inputs.codes import Codes
 from stattrees.stats.statistic import TIE, Table, has_missing
@@ -107,6 +107,15 @@ def _record_levels(splitter: Splitter, table: Table, rows: np.ndarray, j: int) -
 
 
 @inner
+def record_split(splitter: Splitter, table: Table, rows: np.ndarray, j: int) -> None:
+    """Make the groups in the table predictor j's candidate."""
+    if splitter.codes.ordered[j]:
+        _record_cuts(splitter, table, rows, j)
+    else:
+        _record_levels(splitter, table, rows, j)
+
+
+@inner
 def weigh_predictors(
     splitter: Splitter, rows: np.ndarray, n_cases: float, predictors: np.ndarray
 ) -> int:
@@ -115,7 +124,7 @@ def weigh_predictors(
     The statistic must have been prepared for these rows. Ties go to the predictor given first.
     """
     codes, statistic, evidence = splitter.codes, splitter.statistic, splitter.candidates.evidence
-    winner, best, n_competitors = -1, np.inf, 0
+    winner, best = -1, np.inf
     for j in predictors:
         found, ordered = evidence[j], codes.ordered[j]
         n_codes = codes.starts[j + 1] - codes.starts[j]
@@ -127,15 +136,8 @@ def weigh_predictors(
             )
         if found.n_branches < 2:
             continue
-        if ordered:
-            _record_cuts(splitter, table, rows, j)
-        else:
-            _record_levels(splitter, table, rows, j)
+        record_split(splitter, table, rows, j)
         weigh_further(splitter.judge, statistic, table, ordered, found)
-        n_competitors += 1
         if winner < 0 or found.log_p_adjusted < best - TIE * (1 + abs(best)):
             winner, best = j, found.log_p_adjusted
-    penalty = log_penalty(splitter.judge, max(n_competitors, 1))
-    for j in predictors:
-        evidence[j].log_p_adjusted += penalty
-    return winner
+    return settle(splitter.judge, evidence, predictors, winner)

@@ -19,6 +19,9 @@ class Stop(IntEnum):
     SYMMETRY = 7
     BY_HAND = 8
     CANNOT_FORCE = 9
+    SMALL_GAIN = 10
+    PRUNED = 11
+    MAX_SPLITS = 12
 
 
 REASONS = {
@@ -30,6 +33,9 @@ REASONS = {
     Stop.SYMMETRY: "the level's shared predictor is not significant here",
     Stop.BY_HAND: "collapsed by hand",
     Stop.CANNOT_FORCE: "the forced predictor cannot split here",
+    Stop.SMALL_GAIN: "no split gains enough",
+    Stop.PRUNED: "pruned",
+    Stop.MAX_SPLITS: "maximum number of splits reached (max_splits)",
 }
 
 

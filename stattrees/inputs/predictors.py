@@ -27,6 +27,7 @@ from stattrees.inputs.table import Table, Vector, refuse_duplicates
 
 MAX_LEVELS = 1000
 CONSTANT, ALL_MISSING, IDENTIFIER = "constant", "all missing", "text identifier"
+INCOMPLETE = "incomplete"
 
 
 class Source(NamedTuple):
@@ -37,16 +38,19 @@ class Source(NamedTuple):
     rows: np.ndarray | None = None  # the rows of the column that count; None for all
     recode: np.ndarray | None = None  # from those codes to level positions + 1, unless that is + 1
     notice: str | None = None  # a reading of the column that the user may not expect
+    fill: float | None = None  # stands in for missing values, in value space
 
     def level_codes(self) -> np.ndarray:
         """0 for missing, and otherwise the position of the level plus one."""
         codes = _take(self.column, self.rows)
-        return codes + 1 if self.recode is None else self.recode.take(codes)
+        codes = codes + 1 if self.recode is None else self.recode.take(codes)
+        return codes if self.fill is None else np.where(codes == 0, int(self.fill) + 1, codes)
 
     def values(self) -> np.ndarray:
         """The rows that count, in value space. May be a view of X."""
         if self.predictor.scale == "continuous":
-            return as_floats(_take(self.column, self.rows), self.predictor.kind)
+            values = as_floats(_take(self.column, self.rows), self.predictor.kind)
+            return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
         codes = self.level_codes()
         if self.predictor.ignored == IDENTIFIER:
             return np.where(codes == 0, np.nan, UNSEEN)

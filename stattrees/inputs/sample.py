@@ -2,31 +2,42 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.codes import Codes, encode
 from stattrees.inputs.errors import InputError
-from stattrees.inputs.predictors import ALL_MISSING, CONSTANT, IDENTIFIER, Source, read_predictors
+from stattrees.inputs.missing import all_missing, any_missing, imputed, without_gaps
+from stattrees.inputs.predictors import (
+    ALL_MISSING,
+    CONSTANT,
+    IDENTIFIER,
+    INCOMPLETE,
+    Source,
+    read_predictors,
+)
 from stattrees.inputs.schema import Scale, Schema
-from stattrees.inputs.table import Table, as_table, as_vector
+from stattrees.inputs.table import as_table, as_vector
 from stattrees.inputs.targets import (
+    Classes,
+    Numbers,
     Outcome,
     OutcomeType,
+    Survival,
     make_classes,
     make_numbers,
     make_survival,
     read_target,
 )
-from stattrees.inputs.weights import read_counts
+from stattrees.inputs.weights import read_counts, read_weights
 
 _IGNORED_BECAUSE = {
     CONSTANT: "constant",
     ALL_MISSING: "all missing",
     IDENTIFIER: "a text identifier, with a different value in nearly every row",
+    INCOMPLETE: "incomplete, and missing='complete_variables' takes complete columns only",
 }
 
 
@@ -40,6 +51,7 @@ class Sample:
     schema: Schema
     outcome: Outcome
     counts: np.ndarray  # the cases that each row stands for
+    weights: np.ndarray | None  # what each of those cases counts for, if not 1
     source_rows: np.ndarray  # each row's position in X
     n_source_rows: int  # in X, those left out included
     notices: list[str]
@@ -53,6 +65,32 @@ class Sample:
             counts = np.empty_like(counts)
             counts[self._order] = self.counts
         return encode(self._sources, counts, self._order, binning)
+
+    @property
+    def classes(self) -> Classes:
+        return cast(Classes, self.outcome)
+
+    @property
+    def numbers(self) -> Numbers:
+        return cast(Numbers, self.outcome)
+
+    @property
+    def survival(self) -> Survival:
+        return cast(Survival, self.outcome)
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return self.counts if self.weights is None else self.counts * self.weights
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The positions of the predictors that may be tried."""
+        return np.flatnonzero([not predictor.ignored for predictor in self.schema.predictors])
+
+    @property
+    def fills(self) -> np.ndarray:
+        """Per predictor: the value imputed for a missing one, or NaN."""
+        return np.array([source.fill for source in self._sources], float)
 
     def values(self, j: int) -> np.ndarray:
         """Predictor j in value space."""
@@ -68,22 +106,34 @@ def make_sample(
     freq_weight: Any = None,
     scales: Mapping[Any, Scale] | None = None,
     spss: bool = False,
+    sample_weight: Any = None,
+    missing: str = "branch",
 ) -> Sample:
     """Check the training data. Rows left out have no effect on levels, bins or classes."""
     table = as_table(X)
     n_rows = table.shape[0]
-    target, missing = read_target(y, outcome)
+    target, no_outcome = read_target(y, outcome)
     target.check_matches("X", n_rows, table.index)
     unknown = "the time or status" if outcome == "survival" else f"the target {target.name!r}"
-    left_out = {f"{unknown} is missing": missing}
+    left_out = {f"{unknown} is missing": no_outcome}
     counts = np.ones(n_rows)
     if freq_weight is not None:
-        weights = as_vector(freq_weight, "freq_weight")
-        weights.check_matches("X", n_rows, table.index)
-        counts = read_counts(weights, rounded=spss)
-        left_out[f"the weight {weights.name!r} {'rounds to' if spss else 'is'} zero"] = counts == 0
+        frequencies = as_vector(freq_weight, "freq_weight")
+        frequencies.check_matches("X", n_rows, table.index)
+        counts = read_counts(frequencies, rounded=spss)
+        left_out[f"the weight {frequencies.name!r} {'rounds to' if spss else 'is'} zero"] = (
+            counts == 0
+        )
+    weights = None
+    if sample_weight is not None:
+        given = as_vector(sample_weight, "sample_weight")
+        given.check_matches("X", n_rows, table.index)
+        weights = read_weights(given, "Sample")
+        left_out[f"the weight {given.name!r} is zero"] = weights == 0
+    if missing == "complete_cases":
+        left_out["a predictor is missing"] = any_missing(table)
     if spss:
-        left_out["every predictor is missing"] = _all_missing(table)
+        left_out["every predictor is missing"] = all_missing(table)
     kept, notices = _keep_rows(left_out, counts)
 
     source_rows = np.flatnonzero(kept)
@@ -100,21 +150,17 @@ def make_sample(
         result, order = make_survival(target.name, column)
 
     sources = read_predictors(table, rows, counts, scales)
+    if missing == "complete_variables":
+        sources = [without_gaps(source) for source in sources]
+    if missing == "impute":
+        sources = [imputed(source, counts) for source in sources]
     schema = Schema(tuple(source.predictor for source in sources), table.names is not None)
     notices += _column_notices(sources)
     if order is not None:
         counts = counts if freq_weight is None else counts[order]
         source_rows = order if rows is None else rows[order]
-    return Sample(schema, result, counts, source_rows, n_rows, notices, sources, order)
-
-
-def _all_missing(table: Table) -> np.ndarray:
-    missing = np.ones(table.shape[0], dtype=bool)
-    for j in range(table.shape[1]):
-        missing &= pd.isna(table.column(j))
-        if not missing.any():
-            break
-    return missing
+    weights = None if weights is None else weights[source_rows]
+    return Sample(schema, result, counts, weights, source_rows, n_rows, notices, sources, order)
 
 
 def _keep_rows(left_out: dict[str, np.ndarray], counts: np.ndarray) -> tuple[np.ndarray, list[str]]:

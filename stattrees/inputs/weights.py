@@ -1,4 +1,4 @@
-"""Frequency weights: how many cases each row stands for."""
+"""Weights: how many cases each row stands for, and how much each case counts."""
 
 import numpy as np
 
@@ -10,19 +10,24 @@ from stattrees.inputs.table import Vector
 MAX_CASES = 10**12
 
 
-def read_counts(weights: Vector, *, rounded: bool) -> np.ndarray:
-    """Whole numbers of cases, as float64. With `rounded`, halves go up, as in SPSS."""
+def read_weights(weights: Vector, what: str) -> np.ndarray:
     kind = kind_of(weights.column)
     if kind not in NUMERIC:
         raise InputError(
-            f"Frequency weights must be numbers, but {weights.name!r} holds {KIND_WORDS[kind]}. "
+            f"{what} weights must be numbers, but {weights.name!r} holds {KIND_WORDS[kind]}. "
             "Convert it with pd.to_numeric."
         )
-    counts = as_floats(weights.column, kind)
+    values = as_floats(weights.column, kind)
     weights.refuse(
-        ~np.isfinite(counts) | (counts < 0),
-        "A frequency weight cannot be negative, missing or infinite; 0 leaves a row out.",
+        ~np.isfinite(values) | (values < 0),
+        f"A {what.lower()} weight cannot be negative, missing or infinite; 0 leaves a row out.",
     )
+    return values
+
+
+def read_counts(weights: Vector, *, rounded: bool) -> np.ndarray:
+    """Whole numbers of cases, as float64. With `rounded`, halves go up, as in SPSS."""
+    counts = read_weights(weights, "Frequency")
     whole = np.floor(counts + 0.5)
     if not rounded:
         weights.refuse(

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from stattrees.estimators.forest_trees import ForestTree
+from stattrees.estimators.impurity import ImpurityTree
 from stattrees.inputs.schema import Predictor
 from stattrees.output.numbers import counted, p_text, percent, rounded, short_cut, to_precision
 from stattrees.tree.curves import SurvivalEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates
 from stattrees.tree.rules import edge_labels
+from stattrees.tree.tables import is_score
 from stattrees.tree.tree import Tree
 
 WIDTH = 100
@@ -28,6 +30,24 @@ _TEST_NAMES = {
     "robust": "F tests (the less significant of the classical test and Welch's)",
     "f": "F tests",
     "logrank": "log-rank tests",
+}
+# How a criterion is named in a sentence, and beside its value.
+_CRITERIA = {
+    "gini": ("the Gini index", "Gini decrease"),
+    "entropy": ("information gain", "gain in bits"),
+    "gain_ratio": ("the gain ratio", "gain ratio"),
+    "twoing": ("the twoing rule", "twoing"),
+    "misclassification": ("the misclassification rate", "decrease in error"),
+    "theta": ("theta, the share predicted correctly", "theta"),
+    "delta": ("delta, the distance from independence", "delta"),
+    "belson": ("Belson's criterion", "Belson's criterion"),
+    "squares": ("the between-group sum of squares", "sum of squares"),
+    "deviance": ("the exponential deviance", "decrease in deviance"),
+}
+_MISSING = {
+    "surrogate": "Missing values follow surrogate splits.",
+    "impute": "Missing values are replaced by the mean, or the commonest level.",
+    "fractional": "Cases with a missing value are shared between the branches.",
 }
 _SEARCH_NAMES = {
     "multiway": "CHAID merging",
@@ -54,7 +74,20 @@ def paragraph(text: str, indent: str = "") -> str:
     return "\n".join(_wrapped(text, WIDTH, indent))
 
 
+def _criterion_sentence(model: Any) -> str:
+    sentences = [f"Grown by {_CRITERIA[model.criterion][0]}, without tests."]
+    if getattr(model, "pruning_", None) is not None:
+        sentences.append(
+            f"Pruned by {model.n_folds}-fold cross-validation and the one-standard-error rule."
+        )
+    elif getattr(model, "ccp_alpha", None):
+        sentences.append(f"Pruned at ccp_alpha = {model.ccp_alpha:g}.")
+    return " ".join(filter(None, [*sentences, _MISSING.get(model.tree_.missing)]))
+
+
 def method_sentence(model: Any) -> str:
+    if isinstance(model, ImpurityTree):
+        return _criterion_sentence(model)
     if isinstance(model, ForestTree):
         return (
             "One tree of a forest, shown with the cases drawn for it. Its statistics are the "
@@ -79,15 +112,19 @@ def test_text(node: Any, log_p_raw: float | None = None) -> str:
     return f"{test}, adjusted p {p_text(node.log_p_adjusted)}{basis}"
 
 
-def _note(tree: Tree, node: Any, adjusted: bool) -> str:
+def _note(model: Any, node: Any) -> str:
+    tree, adjusted = model.tree_, getattr(model, "adjust", None) != "none"
     if not tree.is_leaf[node.node]:
+        if is_score(tree.evidence[node.node]):
+            name = _CRITERIA[model.criterion][1]
+            return f"split on {node.predictor}: {name} = {rounded(node.statistic)}"
         verb = "forced" if node.decided_by == "forced" else "split"
         found = tree.evidence[node.node]
         searched = found["n_categories"] > 0  # not so for a given `Split`
         log_p_raw = None if adjusted and searched else found["log_p_raw"]
         return f"{verb} on {node.predictor}: {test_text(node, log_p_raw)}"
     note = f"leaf: {node.stop_reason}"
-    if node.node in tree.candidates:
+    if node.node in tree.candidates and not isinstance(model, ImpurityTree):
         evidence = tree.candidates[node.node].evidence
         log_p = np.where(evidence["n_branches"] > 1, evidence["log_p_adjusted"], np.inf)
         if log_p.min(initial=np.inf) < 0:
@@ -224,7 +261,7 @@ def _body(model: Any, edges: list[str], cells: dict[str, list[str]]) -> list[str
     lines = [row("node", list(cells))]
     for node, stem, trunk in outline:
         lines.append(row(stem + labels[node][0], [texts[node] for texts in cells.values()]))
-        note = _note(tree, nodes[node], getattr(model, "adjust", None) != "none")
+        note = _note(model, nodes[node])
         notes = _wrapped(note, max(WIDTH - len(trunk), 80), "  ")
         lines += [f"{trunk} {text}" for text in labels[node][1:] + notes]
     return lines

@@ -130,10 +130,7 @@ def _cut_df(self: ChiSquare) -> float:
     return n_classes - 1.0
 
 
-@implements(api.n_orderings, ChiSquare)
-def _n_orderings(self: ChiSquare) -> int:
-    n_classes = len(self.total) - 1
-    return 1 if n_classes == 2 else n_classes
+implements(api.n_orderings, ChiSquare)(api.ordering_per_class)
 
 
 @implements(api.sort_key, ChiSquare)

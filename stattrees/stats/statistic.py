@@ -177,6 +177,12 @@ def one_df(statistic: Any) -> float:
     return 1.0
 
 
+def ordering_per_class(statistic: Any) -> int:
+    """`n_orderings` for a statistic whose `total` has the cases and then a column per class."""
+    n_classes = len(statistic.total) - 1
+    return 1 if n_classes == 2 else n_classes
+
+
 def one_ordering(statistic: Any) -> int:
     return 1
 

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from stattrees.growth.sapling import Sapling
 from stattrees.inputs.targets import Survival
 from stattrees.stats.kaplan_meier import EventTable, KaplanMeier
-from stattrees.tree.estimates import LEVEL
+from stattrees.tree.estimates import LEVEL, Reached
 from stattrees.tree.tree import Tree
 
 
@@ -23,13 +23,16 @@ class SurvivalEstimates:
     tables: dict[int, EventTable]
 
     @classmethod
-    def of(cls, tree: Tree, sapling: Sapling, outcome: Survival) -> "SurvivalEstimates":
-        tables = {}
-        for leaf in tree.leaves.tolist():
-            rows = sapling.rows_of(leaf)
-            tables[leaf] = EventTable.of(
-                outcome.time[rows], outcome.event[rows], sapling.counts[rows]
-            )
+    def of(cls, tree: Tree, reached: Reached, outcome: Survival) -> "SurvivalEstimates":
+        """Weights are scaled to a mean of 1, and then count as cases."""
+        weights = reached.row_weights
+        if reached.weights is not None:
+            weights = weights * (reached.counts.sum() / weights.sum())
+        tables, starts = {}, np.flatnonzero(np.diff(reached.leaf, prepend=-1, append=-1))
+        for start, stop in pairwise(starts.tolist()):
+            rows, counts = reached.rows[start:stop], weights[start:stop]
+            table = EventTable.of(outcome.time[rows], outcome.event[rows], counts)
+            tables[int(reached.leaf[start])] = table
         return cls(tree, tables)
 
     def cut_back(self, tree: Tree, kept: np.ndarray) -> "SurvivalEstimates":

@@ -1,24 +1,31 @@
 """Sending rows down a tree."""
 
+import math
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stattrees.compiled import kernel
 from stattrees.growth.sapling import LEAF, STUCK, child_for, largest_child
+from stattrees.growth.splitter import ABSENT
+from stattrees.growth.surrogates import SURROGATE, branch_by
+from stattrees.inputs.codes import Codes
 from stattrees.inputs.errors import DataWarning, listed
 from stattrees.inputs.schema import Schema
 from stattrees.tree.tree import Tree
 
 # Rows go down a step at a time, in blocks, so that the processor can work on many at once.
 _BLOCK = 512
+_NO_SURROGATES = np.empty((0, 0), SURROGATE)
 
 
 @kernel
 def _descend(
     nodes: np.ndarray,
     level_branch: np.ndarray,
+    surrogates: np.ndarray,
     values: np.ndarray,
     position: np.ndarray,
     rows: np.ndarray,
@@ -38,7 +45,17 @@ def _descend(
                 node = ends[i]
                 value = values[position[np.uint32(nodes[node].predictor)], rows[i]]
                 child = child_for(nodes, level_branch, node, value)
-                if child == STUCK:
+                if math.isnan(value):
+                    for place in range(surrogates.shape[1]):
+                        other = surrogates[node, place]
+                        if other.predictor < 0:
+                            break
+                        value = values[position[other.predictor], rows[i]]
+                        branch = branch_by(other, level_branch, value)
+                        if branch != ABSENT:
+                            child = nodes[node].first_child + branch
+                            break
+                elif child == STUCK:
                     if not to_a_leaf:
                         continue
                     child = largest_child(nodes, node)
@@ -59,7 +76,9 @@ def descend(
     A row whose level a node never saw stops there, or with `to_a_leaf` takes the largest child.
     """
     ends, moving = np.empty(len(rows), np.uint32), np.empty(_BLOCK, np.uint32)
-    arrays = writable(tree.nodes), writable(tree.level_branch)
+    surrogates = getattr(tree, "surrogates", None)
+    surrogates = _NO_SURROGATES if surrogates is None else surrogates
+    arrays = map(writable, (tree.nodes, tree.level_branch, surrogates))
     _descend(*arrays, values, position, rows, to_a_leaf, moving, ends)
     return ends
 
@@ -68,6 +87,23 @@ def positions(schema: Schema, used: np.ndarray) -> np.ndarray:
     position = np.zeros(len(schema.predictors), np.uint32)
     position[used] = np.arange(len(used))
     return position
+
+
+def descend_codes(tree: Tree, codes: Codes, rows: np.ndarray) -> np.ndarray:
+    """The node in which each of some training rows ends, if each code stands for one value."""
+    used = tree.predictors_used
+    values = codes.highest[codes.starts[used, np.newaxis] + codes.matrix[np.ix_(used, rows)]]
+    numbers = np.arange(len(rows), dtype=np.uint32)
+    return descend(tree, values, positions(tree.schema, used), numbers, False).astype(np.intp)
+
+
+def with_imputation(tree: Tree, fills: np.ndarray) -> Tree:
+    """The tree with each missing value going where its predictor's stand-in would."""
+    nodes = tree.nodes.copy().view(np.recarray)
+    for node in np.flatnonzero(~tree.is_leaf).tolist():
+        child = child_for(nodes, tree.level_branch, node, fills[nodes[node].predictor])
+        nodes.missing_branch[node] = -1 if child == STUCK else child - nodes[node].first_child
+    return replace(tree, nodes=np.array(nodes, tree.nodes.dtype), missing="impute")
 
 
 def route(tree: Tree, X: Any) -> np.ndarray:

@@ -91,7 +91,8 @@ def split_conditions(tree: Tree, node: int) -> list[Condition]:
     )
     cuts = tree.nodes["upper"][children.start : children.stop] if start < 0 else None
     level_branch = tree.level_branch[start : start + n_levels]
-    return branch_conditions(len(children), int(parent["missing_branch"]), cuts, level_branch)
+    missing_branch = -1 if tree.missing else int(parent["missing_branch"])
+    return branch_conditions(len(children), missing_branch, cuts, level_branch)
 
 
 def node_conditions(tree: Tree) -> list[dict[int, Condition]]:

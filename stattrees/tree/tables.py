@@ -8,7 +8,6 @@ import pandas as pd
 from stattrees.growth.judge import EVIDENCE
 from stattrees.growth.splitter import Candidates
 from stattrees.growth.stopping import REASONS, Stop
-from stattrees.inputs.schema import Predictor
 from stattrees.tree.rules import branch_conditions, rules
 from stattrees.tree.tree import Tree
 
@@ -18,9 +17,17 @@ def p_value(log_p: np.ndarray) -> np.ndarray:
     return np.exp(np.minimum(log_p, 0.0)).clip(min=np.finfo(float).tiny)
 
 
+def is_score(evidence: np.ndarray) -> np.ndarray:
+    """Whether evidence comes from a criterion."""
+    return np.isnan(evidence["log_p_raw"]) & (evidence["df"] == 0)
+
+
 def _test_columns(evidence: np.ndarray, tested: np.ndarray, ordered: np.ndarray) -> dict[str, Any]:
     def known(name: str) -> np.ndarray:
-        return np.where(tested, evidence[name], np.nan)
+        return np.where(scored if name == "statistic" else tested, evidence[name], np.nan)
+
+    # An impurity criterion has a value, but no degrees of freedom and no p-value.
+    scored, tested = tested, tested & ~is_score(evidence)
 
     global_test = np.where(ordered, "trend", "all levels")
     decided_by = np.where(known("log_p_global") < known("log_p_search"), global_test, "groups")
@@ -65,13 +72,17 @@ def nodes_table(tree: Tree, no_variation: str) -> pd.DataFrame:
     )
 
 
-def _groups_text(candidates: Candidates, j: int, predictor: Predictor) -> str | None:
+def _groups_text(tree: Tree, candidates: Candidates, j: int) -> str | None:
     found, part = candidates.evidence[j], candidates.part(j)
+    predictor, missing_branch = tree.schema.predictors[j], found["missing_branch"]
     if found["n_branches"] < 2:
         return None
     cuts = None if predictor.scale == "nominal" else candidates.cuts[part]
     conditions = branch_conditions(
-        found["n_branches"], found["missing_branch"], cuts, candidates.branches[part][1:]
+        found["n_branches"],
+        -1 if tree.missing else missing_branch,
+        cuts,
+        candidates.branches[part][1:],
     )
     return " | ".join(condition.text(predictor) for condition in conditions)
 
@@ -87,9 +98,9 @@ def candidates_table(tree: Tree, node: int) -> pd.DataFrame:
         rank = np.where(evidence["n_branches"] > 1, evidence["log_p_adjusted"], np.inf)
         tried = tried[np.argsort(rank, kind="stable")]
         evidence = candidates.evidence[tried]
-        groups = [_groups_text(candidates, j, predictors[j]) for j in tried.tolist()]
+        groups = [_groups_text(tree, candidates, j) for j in tried.tolist()]
     tested = evidence["n_branches"] > 1
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "predictor": [predictors[j].name for j in tried],
             "n_categories": evidence["n_categories"],
@@ -97,4 +108,20 @@ def candidates_table(tree: Tree, node: int) -> pd.DataFrame:
             "groups": groups,
         }
         | _test_columns(evidence, tested, _is_ordered(tree)[tried])
-    ).fillna({"p_adjusted": 1.0, "log_p_adjusted": 0.0})
+    )
+    is_test = not is_score(evidence[tested]).any()
+    return table.fillna({"p_adjusted": 1.0, "log_p_adjusted": 0.0}) if is_test else table
+
+
+def surrogates_table(tree: Tree, node: int) -> pd.DataFrame:
+    """Each surrogate's condition for the node's first and second child."""
+    rows = []
+    for found in () if tree.surrogates is None or tree.is_leaf[node] else tree.surrogates[node]:
+        if found["predictor"] < 0:
+            break
+        predictor, start = tree.schema.predictors[found["predictor"]], found["levels_start"]
+        cuts = np.array([found["cut"], np.inf]) if start < 0 else None
+        level_branch = tree.level_branch[start : start + len(predictor.levels)]
+        texts = [own.text(predictor) for own in branch_conditions(2, -1, cuts, level_branch)]
+        rows.append((predictor.name, *texts[:: -1 if found["reversed"] else 1], found["agreement"]))
+    return pd.DataFrame(rows, columns=["predictor", "first", "second", "agreement"])

@@ -36,6 +36,10 @@ class Tree:
     forced: np.ndarray
     stop: np.ndarray  # per node: a `Stop`
     candidates: dict[int, Candidates]  # of the nodes where predictors were weighed
+    # How a missing value is routed, where `missing_branch` is not the whole story: "surrogate",
+    # "impute" or "fractional". Rules then speak of known values only.
+    missing: str | None = None
+    surrogates: np.ndarray | None = None  # per node: `SURROGATE`s, best first
 
     @classmethod
     def of(cls, schema: Schema, sapling: Sapling, decisions: Sequence[Decision]) -> "Tree":
@@ -100,7 +104,10 @@ class Tree:
 
     @cached_property
     def predictors_used(self) -> np.ndarray:
-        return np.unique(self.nodes["predictor"][~self.is_leaf])
+        used = self.nodes["predictor"]
+        if self.surrogates is not None:
+            used = np.append(used, self.surrogates["predictor"][~self.is_leaf])
+        return np.unique(used[used >= 0])
 
     def children(self, node: int) -> range:
         first = int(self.nodes["first_child"][node])
@@ -147,5 +154,7 @@ class Tree:
             self.forced[kept] & ~cut,
             np.where(cut, reason, self.stop[kept]).astype(np.uint8),
             {int(number[node]): found for node, found in self.candidates.items() if stays[node]},
+            self.missing,
+            None if self.surrogates is None else self.surrogates[kept],
         )
         return tree, kept

@@ -1,0 +1,141 @@
+"""What the trees that are grown by a criterion, without tests, share."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from stattrees.estimators.base import SingleTree, parameters
+from stattrees.growth.binary import Binary
+from stattrees.growth.improvement import Improvement
+from stattrees.growth.splitter import Candidates, Cut, Splitter
+from stattrees.growth.stepwise import Grower, Grown
+from stattrees.growth.tally import Tally
+from stattrees.inputs.binning import Binning
+from stattrees.inputs.codes import Codes
+from stattrees.inputs.sample import Sample
+from stattrees.inputs.settings import one_of, whole_number
+from stattrees.tree.estimates import Reached
+from stattrees.tree.routing import with_imputation
+from stattrees.tree.tables import surrogates_table
+from stattrees.tree.tree import Tree
+
+MISSING = ("surrogate", "branch", "complete_cases", "complete_variables", "impute")
+
+SHARED_PARAMETERS = """
+    max_depth : int, optional
+    min_samples_split, min_samples_leaf : int or float
+        The fewest cases in a node to be split, and in a branch. A float is a share of all cases.
+    missing : str
+        What becomes of missing predictors: "branch" (a category of their own, or the branch that
+        suits them best), "surrogate", "fractional", "complete_cases", "complete_variables", or
+        "impute" (the mean, or the commonest level).
+    max_surrogates : int, default 5
+    scales : dict, optional
+        {"column": "nominal" | "ordinal" | "continuous"}, where the column's type misleads.
+"""
+
+
+@parameters()
+class ImpurityTree(SingleTree):
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    missing: str = "branch"
+    max_surrogates: int = 5
+    scales: dict[Any, str] | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        survey_weight: Any = None,
+        freq_weight: Any = None,
+        strata: Any = None,
+        cluster: Any = None,
+    ) -> Self:
+        """Fit the tree.
+
+        `sample_weight` weights the criterion and the estimates, as in scikit-learn, while sizes
+        count rows. `freq_weight` is exactly like repeating rows. A survey design is refused.
+        """
+        self._refuse_design(survey_weight=survey_weight, strata=strata, cluster=cluster)
+        missing = one_of("missing", self.missing, MISSING)
+        return self._fit_sample(
+            self._sample(X, y, freq_weight, sample_weight=sample_weight, missing=missing)
+        )
+
+    def surrogates(self, node: int = 0) -> pd.DataFrame:
+        """The splits that stand in for a node's own where its predictor is missing, best first."""
+        check_is_fitted(self)
+        return surrogates_table(self.tree_, self.tree_.check_node(node))
+
+    def _criterion(self, sample: Sample, counts: np.ndarray, weights: np.ndarray) -> Any:
+        raise NotImplementedError
+
+    def _threshold(self, sample: Sample) -> float:
+        """Minus the log of the least score that makes a split."""
+        return np.inf
+
+    def _prune(self, sample: Sample, grower: Grower, tree: Tree, reached: Reached) -> None:
+        """Cut the fitted tree back."""
+
+    def _fit(self, sample: Sample) -> None:
+        grower = self._grower(sample)
+        tree, reached = self._grow(sample, grower, sample.counts, in_full=True)
+        self.tree_, self.estimates_ = tree, self._estimates(sample, tree, reached)
+        self._prune(sample, grower, tree, reached)
+
+    def _grower(self, sample: Sample, codes: Codes | None = None) -> Grower:
+        codes = codes or sample.codes(Binning(None))
+        n_rows, n_codes = len(sample.counts), np.diff(codes.starts)
+        criterion = self._criterion(sample, np.empty(n_rows), np.empty(n_rows))
+        max_groups = 1 + int(n_codes[~codes.ordered].max(initial=2))
+        limits, max_slots = self._limits(sample), max(int(n_codes.max()), max_groups)
+        splitter = Splitter(
+            codes,
+            criterion,
+            Binary.of(limits.min_leaf, max_slots, max_groups, criterion.width),
+            Improvement(known_only=self.missing in ("surrogate", "fractional")),
+            Cut.HALFWAY.value,
+            Tally.of(n_rows, max_slots, max_groups, criterion.width),
+            Candidates.of(codes, two_way=True),
+        )
+        most = whole_number("max_surrogates", self.max_surrogates, 0, 100)
+        most *= self.missing == "surrogate"
+        return Grower.of(splitter, sample.usable, limits, self._threshold(sample), most)
+
+    def _grow(
+        self, sample: Sample, grower: Grower, counts: np.ndarray, in_full: bool
+    ) -> tuple[Tree, Reached]:
+        """A tree on so many cases of each row. Only `in_full` has candidates and all surrogates."""
+        criterion = grower.splitter.statistic
+        criterion.counts[:] = counts
+        criterion.weights[:] = counts if sample.weights is None else counts * sample.weights
+        grown = grower.grow(in_full, in_full or not grower.splitter.codes.matrix.all())
+        tree, order = self._as_tree(sample, grown)
+        sapling = grown.sapling
+        return tree, Reached.of(
+            tree, sapling.rows.copy(), sapling.spans[order], counts, sample.weights
+        )
+
+    def _as_tree(self, sample: Sample, grown: Grown) -> tuple[Tree, np.ndarray]:
+        sapling = grown.sapling
+        nodes, level_branch = (
+            sapling.nodes[: sapling.used[0]],
+            sapling.level_branch[: sapling.used[1]],
+        )
+        tree, order = Tree.of_notes(sample.schema, nodes, level_branch.copy(), grown.notes)
+        tree = replace(tree, candidates=grown.candidates)  # those nodes were made breadth-first
+        if self.missing == "impute":
+            return with_imputation(tree, sample.fills), order
+        if self.missing == "surrogate" and grown.surrogates is not None:
+            surrogates = np.zeros((len(tree), grown.surrogates.shape[1]), grown.surrogates.dtype)
+            surrogates["predictor"] = -1
+            surrogates[~tree.is_leaf] = grown.surrogates[order[~tree.is_leaf]]
+            tree = replace(tree, missing="surrogate", surrogates=surrogates)
+        return tree, order
