@@ -19,7 +19,10 @@ MAX_CURVE_TIMES = 1000
 
 @parameters(SHARED_PARAMETERS)
 class ForestClassifier(Classifier, RandomForest):
-    """A random forest of chi-square trees. Leaves hold at least 1 case by default.
+    """A random forest of chi-square trees.
+
+    By default each tree draws 63.2% of the cases, with `max_features="sqrt"`,
+    `min_samples_leaf=1` and `alpha=None`.
 
     Parameters
     ----------
@@ -50,7 +53,10 @@ class ForestClassifier(Classifier, RandomForest):
 
 @parameters(SHARED_PARAMETERS)
 class ForestRegressor(Regressor, RandomForest):
-    """A random forest of F-test trees. Leaves hold at least 3 cases by default.
+    """A random forest of F-test trees.
+
+    By default each tree draws 63.2% of the cases, with `max_features="sqrt"`,
+    `min_samples_leaf=3` and `alpha=None`.
 
     Parameters
     ----------
@@ -67,14 +73,23 @@ class ForestRegressor(Regressor, RandomForest):
 
 @parameters(SHARED_PARAMETERS)
 class RandomSurvivalForest(SurvivalModel, RandomForest):
-    """A random forest of log-rank trees. Leaves hold at least 10 cases by default.
+    """A random forest of log-rank trees.
+
+    By default each tree draws min(0.632 n, 2 n^0.7) of the n cases, with `max_features="2sqrt"`,
+    `min_samples_leaf=7` and `alpha=0.3`. That is 50 cases of 100, 252 of 1,000 and 6,325 of
+    100,000. Small draws and the stop at weak splits keep the curves from following noise.
 
     Parameters
     ----------
     {shared}
     """
 
-    min_samples_leaf: float = 10
+    max_features: Any = "2sqrt"
+    min_samples_leaf: float = 7
+    alpha: float | None = 0.3
+
+    def _usual_share(self, n_cases: int) -> float:
+        return min(super()._usual_share(n_cases), 2 * n_cases**-0.3)
 
     def _note_outcome(self, sample: Sample) -> None:
         assert isinstance(sample.outcome, Survival)

@@ -52,17 +52,19 @@ _CASES_PER_TASK = 10**6
 
 SHARED_PARAMETERS = """
     n_estimators : int, default 500
-    max_features : {"sqrt", "log2"}, int, float or None, default "sqrt"
+    max_features : {"sqrt", "2sqrt", "log2"}, int, float or None
         Predictors tried in each node: a rule, a number or a share. None tries all (bagging).
+        "2sqrt" is twice the square root of the number of predictors. Rules round up.
     min_samples_leaf : int or float
         The fewest cases in a leaf. A float is a share of all cases.
     max_depth : int, optional
-    alpha : float, optional
+    alpha : float or None
         Split only if the winner's p-value, adjusted for its own search, is at most this.
+        None splits whatever the p-value.
     bootstrap : bool, default False
         Draw each tree's cases with replacement.
     max_samples : int or float, optional
-        Cases per tree, or a share. By default 63.2%, or with replacement as many as there are.
+        Cases per tree, or a share. With replacement, the default is as many as there are.
     n_bins : int, default 64
         Continuous predictors are cut between so many bins.
     scales : dict, optional
@@ -173,7 +175,8 @@ class RandomForest(Model):
 
     def _draw(self, rows: DistinctRows, n_cases: int) -> Draw:
         replace = one_of("bootstrap", self.bootstrap, (False, True))
-        wanted = (1.0 if replace else 0.632) if self.max_samples is None else self.max_samples
+        usual = 1.0 if replace else self._usual_share(n_cases)
+        wanted = usual if self.max_samples is None else self.max_samples
         if isinstance(wanted, Integral):
             size = whole_number("max_samples", wanted, 1, n_cases)
         else:
@@ -181,10 +184,14 @@ class RandomForest(Model):
         numbers = np.arange(len(rows.counts), dtype=np.uint32)
         return Draw(np.repeat(numbers, rows.counts.astype(np.intp)), size, replace)
 
+    def _usual_share(self, n_cases: int) -> float:
+        """Of the cases, per tree: as many as are distinct in a bootstrap sample."""
+        return 0.632
+
     def _n_tried(self, n_usable: int) -> int:
         wanted: Any = 1.0 if self.max_features is None else self.max_features
         if isinstance(wanted, str):
-            rule = {"sqrt": math.sqrt, "log2": math.log2}
+            rule = {"sqrt": math.sqrt, "2sqrt": lambda n: 2 * math.sqrt(n), "log2": math.log2}
             count = math.ceil(rule[one_of("max_features", wanted, rule)](max(n_usable, 1)))
         elif isinstance(wanted, Integral):
             count = whole_number("max_features", wanted, 1)
