@@ -99,11 +99,14 @@ def _score_cuts(
 
 @implements(api.score_groups, LogRank)
 def _score_groups(self: LogRank, cells: np.ndarray, slots: np.ndarray) -> float:
+    """The Poisson deviance. With few events per group, the sum of (O - E)²/E is far too large."""
     score = 0.0
     for slot in slots:
-        if cells[slot, 2] > 0:
-            score += (cells[slot, 1] - cells[slot, 2]) ** 2 / cells[slot, 2]
-    return score
+        observed, expected = cells[slot, 1], cells[slot, 2]
+        if observed > 0 and expected > 0:
+            score += observed * math.log(observed / expected)
+        score += expected - observed
+    return max(2 * score, 0.0)
 
 
 implements(api.cut_df, LogRank)(api.one_df)
