@@ -280,6 +280,7 @@ def test_a_tree_that_is_not_there_is_refused():
 
 
 @pytest.mark.parametrize("outcome", ["classes", "numbers", "survival"])
-def test_no_kind_of_noise_is_favoured_at_the_root(outcome):
-    shares = root_shares(outcome, 200, min_samples_leaf=10, max_samples=0.632, alpha=None)
+@pytest.mark.parametrize("max_samples", [100, 190])
+def test_no_kind_of_noise_is_favoured_at_the_root(outcome, max_samples):
+    shares = root_shares(outcome, 300, min_samples_leaf=7, max_samples=max_samples, alpha=None)
     assert shares.max() < 2 * shares.min()
