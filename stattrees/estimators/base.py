@@ -47,6 +47,7 @@ class Model(BaseEstimator):
 
     _outcome: ClassVar[Literal["classes", "numbers", "survival"]]
     _no_variation: ClassVar[str]  # why a node whose outcome does not vary is a leaf
+    _takes_design: ClassVar[bool] = False
     scales: Any
     predict: Callable[..., np.ndarray]
 
@@ -71,10 +72,13 @@ class Model(BaseEstimator):
         freq_weight : array, optional
             Whole numbers. A row with weight 3 counts exactly as three rows.
         survey_weight, strata, cluster : array, optional
-            A survey design. Not supported yet, and refused.
+            A survey design: sampling weights on any scale, and each row's stratum and primary
+            sampling unit. Tests and intervals are then design-based.
         """
-        self._refuse_design(survey_weight=survey_weight, strata=strata, cluster=cluster)
-        return self._fit_sample(self._sample(X, y, freq_weight))
+        design = {"survey_weight": survey_weight, "strata": strata, "cluster": cluster}
+        if not self._takes_design:
+            self._refuse_design(**design)
+        return self._fit_sample(self._sample(X, y, freq_weight, **design))
 
     def _refuse_design(self, **design: Any) -> None:
         for name, value in design.items():

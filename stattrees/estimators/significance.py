@@ -24,9 +24,11 @@ from stattrees.inputs.errors import InputError
 from stattrees.inputs.forcing import MAX_GIVEN_BRANCHES, read_orders
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import one_of, share, whole_number
+from stattrees.stats import survey
 from stattrees.stats.chi_square import ChiSquare
 from stattrees.stats.f_test import FTest
 from stattrees.stats.log_rank import LogRank
+from stattrees.stats.survey_tests import Survey
 from stattrees.tree.estimates import Reached
 from stattrees.tree.tree import Tree
 
@@ -69,6 +71,7 @@ _SHARED_PARAMETERS = """
 
 @parameters()
 class SignificanceTree(SingleTree):
+    _takes_design = True
     alpha: float = 0.05
     alpha_merge: float = 0.01
     split: str = "multiway"
@@ -84,6 +87,16 @@ class SignificanceTree(SingleTree):
 
     def _statistic(self, sample: Sample, max_groups: int) -> Any:
         raise NotImplementedError
+
+    def _design_based(self, sample: Sample, max_groups: int, kind: int, **outcome: Any) -> Survey:
+        test, default = self.get_params()["test"], type(self)().get_params()["test"]
+        if test != default and not self._as_spss():
+            raise InputError(
+                f"test={test!r} has no design-based form. Leave test out when you give "
+                "survey_weight, strata or cluster."
+            )
+        assert sample.weights is not None and sample.design is not None
+        return Survey.of(kind, sample.counts, sample.weights, sample.design, max_groups, **outcome)
 
     def _fit(self, sample: Sample) -> None:
         tree, sapling = self._grow(sample)
@@ -187,9 +200,11 @@ class CHAIDClassifier(ClassificationTree, _Chaid):
         tags.classifier_tags.poor_score = self.split != "binary"
         return tags
 
-    def _statistic(self, sample: Sample, max_groups: int) -> ChiSquare:
+    def _statistic(self, sample: Sample, max_groups: int) -> Any:
         outcome = sample.classes
         likelihood_ratio = one_of("test", self.test, ("pearson", "likelihood_ratio")) != "pearson"
+        if sample.design:
+            return self._design_based(sample, max_groups, survey.CLASSES, label=outcome.codes)
         return ChiSquare.of(outcome.codes, len(outcome.labels), sample.counts, likelihood_ratio)
 
 
@@ -223,9 +238,11 @@ class CHAIDRegressor(RegressionTree, _Chaid):
         settings: dict[str, Any] = SPSS_DEFAULTS | {"test": "f"} | overrides
         return cls(**settings)
 
-    def _statistic(self, sample: Sample, max_groups: int) -> FTest:
+    def _statistic(self, sample: Sample, max_groups: int) -> Any:
         welch = one_of("test", self.test, ("robust", "f")) == "robust"
         outcome = sample.numbers
+        if sample.design:
+            return self._design_based(sample, max_groups, survey.MEANS, y=outcome.values)
         return FTest.of(outcome.values, sample.counts, welch, self._as_spss())
 
 
@@ -249,7 +266,10 @@ class SurvivalTree(KaplanMeierTree, SignificanceTree):
 
     test: str = "logrank"
 
-    def _statistic(self, sample: Sample, max_groups: int) -> LogRank:
+    def _statistic(self, sample: Sample, max_groups: int) -> Any:
         one_of("test", self.test, ("logrank",))
         outcome = sample.survival
+        if sample.design:
+            times = {"y": outcome.time, "event": outcome.event}
+            return self._design_based(sample, max_groups, survey.SURVIVAL, **times)
         return LogRank.of(outcome.time, outcome.event, sample.counts, max_groups)

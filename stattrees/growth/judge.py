@@ -9,15 +9,13 @@ from scipy.special import ndtri
 from stattrees.compiled import implements, inner, interface
 from stattrees.growth.search import allow_for_search, find_groups
 from stattrees.stats.statistic import (
-    Result,
     Table,
     compare_groups,
     compare_trend,
     has_missing,
+    safe_log_p,
     sum_groups,
-    tail_ratio,
 )
-from stattrees.stats.tails import log_chi2_tail
 
 # What is known of one predictor in one node. Fewer than two branches means it cannot split.
 EVIDENCE = np.dtype(
@@ -37,10 +35,6 @@ EVIDENCE = np.dtype(
 
 # The test without a search pools nominal categories with fewer cases than this.
 POOL_BELOW = 5
-
-# Skewness makes a chi-square tail too small on one side and too large on the other. The side that
-# is too large is left as it is, which pays for the other's being too small by up to this factor.
-_TAIL_TOLERANCE = 4 / 3
 
 
 @interface
@@ -94,18 +88,7 @@ class Significance(NamedTuple):
         # count. Beyond z⁶ / 7 that is under a half, and the two tails' errors nearly cancel.
         z = -ndtri(alpha / (4 * max(n_predictors, 1)))
         family = adjust == "family"
-        return cls(adjust != "none", family, max(5.0, float(z) ** 6 / 7) if family else 0.0)
-
-
-@inner
-def _safe_log_p(
-    judge: Significance, statistic: Any, table: Table, n_groups: int, result: Result
-) -> float:
-    ratio = tail_ratio(statistic, table.grouped[:n_groups], judge.thin_below)
-    if ratio == 1:
-        return result.log_p
-    safe = log_chi2_tail(ratio * result.statistic, result.df)
-    return max(result.log_p, safe - math.log(_TAIL_TOLERANCE))
+        return cls(adjust != "none", family, max(5.0, float(z) ** 6 / 7))
 
 
 @inner
@@ -114,7 +97,11 @@ def record_test(judge: Significance, statistic: Any, table: Table, found: Any) -
     sum_groups(table, found.n_branches)
     result = compare_groups(statistic, table, found.n_branches)
     found.statistic, found.df, found.df2, found.log_p_raw = result
-    found.log_p_search = _safe_log_p(judge, statistic, table, found.n_branches, result)
+    found.log_p_search = result.log_p
+    if judge.family:
+        found.log_p_search = safe_log_p(
+            statistic, table, found.n_branches, result, judge.thin_below, False
+        )
     found.log_p_global = math.nan
     found.log_p_adjusted = found.log_p_search
 
@@ -182,7 +169,9 @@ def _add_global_test(
             result = compare_trend(statistic, table)
         else:
             result = compare_groups(statistic, table, n_groups)
-        found.log_p_global = _safe_log_p(judge, statistic, table, n_groups, result)
+        found.log_p_global = safe_log_p(
+            statistic, table, n_groups, result, judge.thin_below, ordered
+        )
     found.log_p_adjusted = min(found.log_p_search, found.log_p_global) + math.log(2)
 
 

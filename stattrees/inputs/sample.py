@@ -8,6 +8,7 @@ import numpy as np
 
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.codes import Codes, encode
+from stattrees.inputs.design import Design, read_design
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.missing import all_missing, any_missing, imputed, without_gaps
 from stattrees.inputs.predictors import (
@@ -19,7 +20,7 @@ from stattrees.inputs.predictors import (
     read_predictors,
 )
 from stattrees.inputs.schema import Scale, Schema
-from stattrees.inputs.table import as_table, as_vector
+from stattrees.inputs.table import Vector, as_table, as_vector
 from stattrees.inputs.targets import (
     Classes,
     Numbers,
@@ -52,6 +53,7 @@ class Sample:
     outcome: Outcome
     counts: np.ndarray  # the cases that each row stands for
     weights: np.ndarray | None  # what each of those cases counts for, if not 1
+    design: Design | None  # if the weights, or their absence, are those of a survey
     source_rows: np.ndarray  # each row's position in X
     n_source_rows: int  # in X, those left out included
     notices: list[str]
@@ -107,6 +109,9 @@ def make_sample(
     scales: Mapping[Any, Scale] | None = None,
     spss: bool = False,
     sample_weight: Any = None,
+    survey_weight: Any = None,
+    strata: Any = None,
+    cluster: Any = None,
     missing: str = "branch",
 ) -> Sample:
     """Check the training data. Rows left out have no effect on levels, bins or classes."""
@@ -117,19 +122,24 @@ def make_sample(
     unknown = "the time or status" if outcome == "survival" else f"the target {target.name!r}"
     left_out = {f"{unknown} is missing": no_outcome}
     counts = np.ones(n_rows)
-    if freq_weight is not None:
-        frequencies = as_vector(freq_weight, "freq_weight")
-        frequencies.check_matches("X", n_rows, table.index)
-        counts = read_counts(frequencies, rounded=spss)
-        left_out[f"the weight {frequencies.name!r} {'rounds to' if spss else 'is'} zero"] = (
-            counts == 0
-        )
-    weights = None
-    if sample_weight is not None:
-        given = as_vector(sample_weight, "sample_weight")
+
+    def vector(values: Any, name: str) -> Vector | None:
+        if values is None:
+            return None
+        given = as_vector(values, name)
         given.check_matches("X", n_rows, table.index)
-        weights = read_weights(given, "Sample")
+        return given
+
+    if frequencies := vector(freq_weight, "freq_weight"):
+        counts = read_counts(frequencies, rounded=spss)
+        is_zero = "rounds to zero" if spss else "is zero"
+        left_out[f"the weight {frequencies.name!r} {is_zero}"] = counts == 0
+    is_survey = any(part is not None for part in (survey_weight, strata, cluster))
+    weights, surveyed = np.ones(n_rows) if is_survey else None, counts
+    if given := vector(survey_weight, "survey_weight") or vector(sample_weight, "sample_weight"):
+        weights = read_weights(given, "Survey" if is_survey else "Sample")
         left_out[f"the weight {given.name!r} is zero"] = weights == 0
+        surveyed = counts * (weights > 0)
     if missing == "complete_cases":
         left_out["a predictor is missing"] = any_missing(table)
     if spss:
@@ -160,7 +170,14 @@ def make_sample(
         counts = counts if freq_weight is None else counts[order]
         source_rows = order if rows is None else rows[order]
     weights = None if weights is None else weights[source_rows]
-    return Sample(schema, result, counts, weights, source_rows, n_rows, notices, sources, order)
+    design = None
+    if is_survey:
+        parts = vector(strata, "strata"), vector(cluster, "cluster")
+        design, design_notices = read_design(*parts, surveyed, source_rows)
+        notices += design_notices
+    return Sample(
+        schema, result, counts, weights, design, source_rows, n_rows, notices, sources, order
+    )
 
 
 def _keep_rows(left_out: dict[str, np.ndarray], counts: np.ndarray) -> tuple[np.ndarray, list[str]]:

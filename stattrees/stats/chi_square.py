@@ -185,14 +185,17 @@ def _compare_trend(self: ChiSquare, table: Table) -> Result:
     return Result(statistic, df, math.nan, log_chi2_tail(statistic, df))
 
 
-@implements(api.tail_ratio, ChiSquare)
-def _tail_ratio(self: ChiSquare, grouped: np.ndarray, thin_below: float) -> float:
+@implements(api.safe_log_p, ChiSquare)
+def _safe_log_p(
+    self: ChiSquare, table: Table, n_groups: int, result: Result, thin_below: float, is_trend: bool
+) -> float:
     """Fall back on the smaller of the two statistics.
 
     The likelihood ratio is the leading term of the saddlepoint tail, and tames an excess in a
     thin cell. Pearson's statistic tames an empty cell.
     """
+    grouped = table.grouped[:n_groups]
     own, _, least_expected = _chi_square(grouped, self.likelihood_ratio)
     if least_expected >= thin_below or own == 0:
-        return 1.0
-    return min(1.0, _chi_square(grouped, not self.likelihood_ratio)[0] / own)
+        return result.log_p
+    return api.scaled_log_p(result, _chi_square(grouped, not self.likelihood_ratio)[0] / own)

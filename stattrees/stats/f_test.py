@@ -217,6 +217,8 @@ def _compare_trend(self: FTest, table: Table) -> Result:
     return robust if robust.log_p > classical.log_p else classical
 
 
-@implements(api.tail_ratio, FTest)
-def _tail_ratio(self: FTest, grouped: np.ndarray, thin_below: float) -> float:
-    return 1.0
+@implements(api.safe_log_p, FTest)
+def _safe_log_p(
+    self: FTest, table: Table, n_groups: int, result: Result, thin_below: float, is_trend: bool
+) -> float:
+    return result.log_p

@@ -232,13 +232,16 @@ def _compare_trend(self: LogRank, table: Table) -> Result:
     return _score_test(self, 1 + has_missing(table))
 
 
-@implements(api.tail_ratio, LogRank)
-def _tail_ratio(self: LogRank, grouped: np.ndarray, thin_below: float) -> float:
+@implements(api.safe_log_p, LogRank)
+def _safe_log_p(
+    self: LogRank, table: Table, n_groups: int, result: Result, thin_below: float, is_trend: bool
+) -> float:
     """The Poisson deviance, the leading term of the saddlepoint tail, over its quadratic form.
 
     Each group adds about 1 / (6 E) too much to the deviance, which tells when there are many.
     Williams's (1976) correction takes that out.
     """
+    grouped = table.grouped[:n_groups]
     deviance = quadratic = bias = 0.0
     thin = False
     for g in range(len(grouped)):
@@ -250,5 +253,5 @@ def _tail_ratio(self: LogRank, grouped: np.ndarray, thin_below: float) -> float:
             if observed > 0:
                 deviance += 2 * observed * math.log(observed / expected)
     if not thin or quadratic == 0:
-        return 1.0
-    return min(1.0, max(deviance, 0.0) / (1 + bias / len(grouped)) / quadratic)
+        return result.log_p
+    return api.scaled_log_p(result, max(deviance, 0.0) / (1 + bias / n_groups) / quadratic)

@@ -9,13 +9,8 @@ _COLLINEAR = 1e-10
 
 
 @inner
-def quadratic_form(scores: np.ndarray, covariance: np.ndarray, k: int) -> tuple[float, float]:
-    """u' V⁻ u and the rank of V, for the first k scores. Both arrays are overwritten.
-
-    Only the lower triangle of the covariance is read. Each row is reduced against those above
-    it, as in an LDL' factorisation.
-    """
-    statistic = rank = 0.0
+def factorise(covariance: np.ndarray, k: int) -> None:
+    """Replace the lower triangle of V = L D L' by L, with D on the diagonal; 0 where singular."""
     for a in range(k):
         variance = covariance[a, a]
         for b in range(a):
@@ -25,10 +20,18 @@ def quadratic_form(scores: np.ndarray, covariance: np.ndarray, k: int) -> tuple[
             factor = covariance[a, b] / covariance[b, b] if covariance[b, b] > 0 else 0.0
             covariance[a, a] -= factor * covariance[a, b]
             covariance[a, b] = factor
-            scores[a] -= factor * scores[b]
-        if covariance[a, a] > _COLLINEAR * variance:
-            statistic += scores[a] ** 2 / covariance[a, a]
-            rank += 1
-        else:
+        if covariance[a, a] <= _COLLINEAR * abs(variance):
             covariance[a, a] = 0.0
+
+
+@inner
+def quadratic_form(scores: np.ndarray, covariance: np.ndarray, k: int) -> tuple[float, float]:
+    """u' V⁻ u and the rank of V, for the first k scores. Both arrays are overwritten."""
+    factorise(covariance, k)
+    statistic = rank = 0.0
+    for a in range(k):
+        for b in range(a):
+            scores[a] -= covariance[a, b] * scores[b]
+        if covariance[a, a] > 0:
+            statistic, rank = statistic + scores[a] ** 2 / covariance[a, a], rank + 1
     return statistic, rank

@@ -4,14 +4,20 @@ A statistic is a NamedTuple holding the outcome and its own workspace, with one 
 interface below. It is prepared once per node, then sees each predictor as a `Table`.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from stattrees.compiled import add_four, inline, inner, interface
+from stattrees.stats.tails import log_chi2_tail
 
 # Results this close count as tied, so that rounding never decides between them.
 TIE = 1e-11
+
+# Skewness makes a chi-square tail too small on one side and too large on the other. The side that
+# is too large is left as it is, which pays for the other's being too small by up to this factor.
+_TAIL_TOLERANCE = 4 / 3
 
 
 class Table(NamedTuple):
@@ -119,12 +125,24 @@ def compare_trend(statistic: Any, table: Table) -> Result:
 
 
 @interface
-def tail_ratio(statistic: Any, grouped: np.ndarray, thin_below: float) -> float:
-    """A factor of at most 1 that makes the statistic's tail safe where the table is thin.
+def safe_log_p(
+    statistic: Any, table: Table, n_groups: int, result: Result, thin_below: float, is_trend: bool
+) -> float:
+    """The log p-value of a test just made, raised where its usual tail cannot be trusted.
 
-    It is 1 if no expected count is below `thin_below`.
+    A table is thin if an expected count is below `thin_below`. For a trend, the table's groups
+    are the cases below and above the mean rank, and the missing ones.
     """
     raise NotImplementedError
+
+
+@inner
+def scaled_log_p(result: Result, ratio: float) -> float:
+    """The chi-square tail of a statistic that is too large by a factor of 1 / ratio, if at all."""
+    if ratio >= 1:
+        return result.log_p
+    safe = log_chi2_tail(ratio * result.statistic, result.df)
+    return max(result.log_p, safe - math.log(_TAIL_TOLERANCE))
 
 
 @inline
