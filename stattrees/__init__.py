@@ -3,6 +3,7 @@
 from stattrees import metrics
 from stattrees.analysis.study import Analysis, analyze
 from stattrees.estimators.aid import AIDRegressor, THAIDClassifier
+from stattrees.estimators.c45 import C45Classifier
 from stattrees.estimators.cart import CARTClassifier, CARTRegressor, CARTSurvivalTree
 from stattrees.estimators.forest_types import (
     ForestClassifier,
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AIDRegressor",
     "Analysis",
+    "C45Classifier",
     "CARTClassifier",
     "CARTRegressor",
     "CARTSurvivalTree",

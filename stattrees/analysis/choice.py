@@ -10,6 +10,7 @@ from sklearn.base import clone
 from stattrees.analysis.roles import Roles
 from stattrees.estimators.aid import AIDRegressor, THAIDClassifier
 from stattrees.estimators.base import Model
+from stattrees.estimators.c45 import C45Classifier
 from stattrees.estimators.cart import CARTClassifier, CARTRegressor, CARTSurvivalTree
 from stattrees.estimators.forest_types import (
     ForestClassifier,
@@ -26,6 +27,7 @@ MODELS: dict[str, dict[str, Any]] = {
     "tree": {"classes": CHAIDClassifier, "numbers": CHAIDRegressor, "survival": SurvivalTree},
     "spss": {"classes": CHAIDClassifier.spss, "numbers": CHAIDRegressor.spss},
     "cart": {"classes": CARTClassifier, "numbers": CARTRegressor, "survival": CARTSurvivalTree},
+    "c45": {"classes": C45Classifier},
     "aid": {"classes": THAIDClassifier, "numbers": AIDRegressor},
     # Seeded, so that the same command prints the same study.
     "forest": {

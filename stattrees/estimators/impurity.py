@@ -9,20 +9,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from stattrees.estimators.base import SingleTree, parameters
 from stattrees.growth.binary import Binary
+from stattrees.growth.fractional import SLACK, grow_with_fractions
 from stattrees.growth.improvement import Improvement
 from stattrees.growth.splitter import Candidates, Cut, Splitter
 from stattrees.growth.stepwise import Grower, Grown
+from stattrees.growth.stopping import Limits
 from stattrees.growth.tally import Tally
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.codes import Codes
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import one_of, whole_number
 from stattrees.tree.estimates import Reached
+from stattrees.tree.mixing import with_shares
 from stattrees.tree.routing import with_imputation
 from stattrees.tree.tables import surrogates_table
 from stattrees.tree.tree import Tree
 
-MISSING = ("surrogate", "branch", "complete_cases", "complete_variables", "impute")
+MISSING = ("surrogate", "fractional", "branch", "complete_cases", "complete_variables", "impute")
 
 SHARED_PARAMETERS = """
     max_depth : int, optional
@@ -74,6 +77,10 @@ class ImpurityTree(SingleTree):
         check_is_fitted(self)
         return surrogates_table(self.tree_, self.tree_.check_node(node))
 
+    def _limits(self, sample: Sample) -> Limits:
+        limits, slack = super()._limits(sample), SLACK * (self.missing == "fractional")
+        return Limits(limits.max_depth, limits.min_split - slack, limits.min_leaf - slack)
+
     def _criterion(self, sample: Sample, counts: np.ndarray, weights: np.ndarray) -> Any:
         raise NotImplementedError
 
@@ -116,12 +123,23 @@ class ImpurityTree(SingleTree):
         criterion = grower.splitter.statistic
         criterion.counts[:] = counts
         criterion.weights[:] = counts if sample.weights is None else counts * sample.weights
+        if self.missing == "fractional" and not grower.splitter.codes.matrix[sample.usable].all():
+            return self._grow_with_fractions(sample, grower, counts, in_full)
         grown = grower.grow(in_full, in_full or not grower.splitter.codes.matrix.all())
         tree, order = self._as_tree(sample, grown)
         sapling = grown.sapling
-        return tree, Reached.of(
+        reached = Reached.of(
             tree, sapling.rows.copy(), sapling.spans[order], counts, sample.weights
         )
+        return with_shares(tree, reached) if self.missing == "fractional" else tree, reached
+
+    def _grow_with_fractions(
+        self, sample: Sample, grower: Grower, counts: np.ndarray, in_full: bool
+    ) -> tuple[Tree, Reached]:
+        weights = np.ones(len(counts)) if sample.weights is None else sample.weights
+        grown, leaf, (rows, counts) = grow_with_fractions(grower, counts, weights, in_full)
+        reached = Reached(rows, leaf, counts, None if sample.weights is None else weights[rows])
+        return with_shares(self._as_tree(sample, grown)[0], reached), reached
 
     def _as_tree(self, sample: Sample, grown: Grown) -> tuple[Tree, np.ndarray]:
         sapling = grown.sapling

@@ -1,6 +1,7 @@
 """Predictions of a single tree, for each kind of outcome."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import cost_matrix, time_point, time_points
 from stattrees.stats.kaplan_meier import KaplanMeier
 from stattrees.tree.curves import SurvivalEstimates
-from stattrees.tree.estimates import ClassEstimates, MeanEstimates, Reached
+from stattrees.tree.estimates import ClassEstimates, MeanEstimates, Reached, cheapest_class
+from stattrees.tree.mixing import mixed, mixed_curves
 from stattrees.tree.tree import Tree
 
 
@@ -31,12 +33,15 @@ class ClassificationTree(Classifier, SingleTree):
     def predict(self, X: Any) -> np.ndarray:
         """The class of least expected cost in each row's node."""
         nodes = self.apply(X)
-        return self.estimates_.predicted[nodes]
+        if self.tree_.shares is None:
+            return self.estimates_.predicted[nodes]
+        shares = mixed(self.tree_, X, nodes, partial(self.estimates_.shares.take, axis=0))
+        return self.classes_[cheapest_class(shares, self.estimates_.costs)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The share of each of `classes_` in each row's node."""
         nodes = self.apply(X)
-        return self.estimates_.shares.take(nodes, axis=0)
+        return mixed(self.tree_, X, nodes, partial(self.estimates_.shares.take, axis=0))
 
 
 class RegressionTree(Regressor, SingleTree):
@@ -48,7 +53,7 @@ class RegressionTree(Regressor, SingleTree):
     def predict(self, X: Any) -> np.ndarray:
         """The mean of each row's node."""
         nodes = self.apply(X)
-        return self.estimates_.mean[nodes]
+        return mixed(self.tree_, X, nodes, self.estimates_.mean.take)
 
 
 class KaplanMeierTree(SurvivalModel, SingleTree):
@@ -82,23 +87,27 @@ class KaplanMeierTree(SurvivalModel, SingleTree):
     def predict(self, X: Any) -> np.ndarray:
         """Risk: the event rate of each row's node, relative to that of the training sample."""
         nodes = self.apply(X)
-        return self.estimates_.relative_rate[nodes]
+        return mixed(self.tree_, X, nodes, self.estimates_.relative_rate.take)
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
         """Kaplan-Meier survival, rows by times. A curve stays level beyond its follow-up."""
         points = time_points(times)
-        return self._per_node(self.apply(X), lambda curve: curve.at(points))
+        read = partial(self._per_node, read=lambda curve: curve.at(points))
+        return mixed(self.tree_, X, self.apply(X), read)
 
     def predict_cumulative_hazard(self, X: Any, times: Any) -> np.ndarray:
         """The Nelson-Aalen estimate, rows by times."""
         points = time_points(times)
-        return self._per_node(self.apply(X), lambda curve: curve.cumulative_hazard_at(points))
+        read = partial(self._per_node, read=lambda curve: curve.cumulative_hazard_at(points))
+        return mixed(self.tree_, X, self.apply(X), read)
 
     def predict_survival_function(self, X: Any) -> np.ndarray:
         """One callable curve per row, as scikit-survival returns them."""
-        return self._per_node(
-            self.apply(X), lambda curve: StepFunction(curve.table.time, curve.at(curve.table.time))
+        read = partial(
+            self._per_node,
+            read=lambda curve: StepFunction(curve.table.time, curve.at(curve.table.time)),
         )
+        return mixed_curves(self.tree_, X, self.apply(X), read)
 
     def _per_node(self, nodes: np.ndarray, read: Callable[[KaplanMeier], Any]) -> np.ndarray:
         reached = np.bincount(nodes, minlength=len(self.tree_)) > 0

@@ -20,6 +20,7 @@ class Cut(IntEnum):
     TOP_OF_BIN = 0
     HALFWAY = 1
     BETWEEN_BINS = 2  # at the middle one of the bin boundaries in the gap
+    OBSERVED = 3  # at the sample's highest value that is not past halfway
 
 
 class Candidates(NamedTuple):
@@ -62,6 +63,16 @@ class Splitter(NamedTuple):
 
 
 @inner
+def _last_before_halfway(values: np.ndarray, low: int, high: int) -> int:
+    """A value that is halfway but for rounding counts."""
+    halfway = values[low] * (0.5 - 1e-9) + values[high] * (0.5 + 1e-9)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if values[middle] <= halfway else (low, middle)
+    return low
+
+
+@inner
 def _record_cuts(splitter: Splitter, table: Table, rows: np.ndarray, j: int) -> None:
     codes, candidates = splitter.codes, splitter.candidates
     column, n_codes = codes.matrix[j], codes.starts[j + 1] - codes.starts[j]
@@ -76,11 +87,13 @@ def _record_cuts(splitter: Splitter, table: Table, rows: np.ndarray, j: int) -> 
         if splitter.cut == Cut.BETWEEN_BINS:
             last_code = (last_code + next_code - 1) // 2
             next_code = last_code + 1
+        if splitter.cut == Cut.OBSERVED:
+            last_code = _last_before_halfway(codes.highest[codes.starts[j] :], last_code, next_code)
         below = codes.highest[codes.starts[j] + last_code]
         above = codes.lowest[codes.starts[j] + next_code]
         midpoint = below / 2 + above / 2
         candidates.branches[at] = last_code
-        at_top = splitter.cut == Cut.TOP_OF_BIN or midpoint >= above
+        at_top = splitter.cut == Cut.TOP_OF_BIN or splitter.cut == Cut.OBSERVED or midpoint >= above
         candidates.cuts[at] = below if at_top else midpoint
         at += 1
     candidates.branches[at], candidates.cuts[at] = n_codes, np.inf

@@ -16,7 +16,7 @@ from stattrees.growth.surrogates import Surrogates
 MAX_NODES_WITH_CANDIDATES, _MAX_CANDIDATES = 511, 200_000
 # Python gets control back this often, so that Ctrl-C works.
 _STEPS_AT_A_TIME = 2000
-_WEIGHED = (Stop.NONE, Stop.SMALL_GAIN, Stop.NOT_SIGNIFICANT)
+WEIGHED = (Stop.NONE, Stop.SMALL_GAIN, Stop.NOT_SIGNIFICANT)
 
 
 @kernel
@@ -34,6 +34,10 @@ def _grow(
 @kernel
 def _replant(sapling: Sapling) -> None:
     replant(sapling)
+
+
+def n_with_candidates(plan: Plan) -> int:
+    return min(MAX_NODES_WITH_CANDIDATES, max(_MAX_CANDIDATES // plan.n_tried, 15))
 
 
 class Grown(NamedTuple):
@@ -74,6 +78,9 @@ class Grower:
             surrogates = Surrogates.of(splitter, splitter.statistic.weights, n_nodes, n_surrogates)
         return cls(sapling, splitter, plan, surrogates)
 
+    def replant(self) -> None:
+        _replant(self.sapling)
+
     def step(self, n_waiting: int, n_steps: int, surrogates: Surrogates | None) -> int:
         sapling, needed = self.sapling, self.sapling.used[1] + self.plan.most_levels
         if needed > len(sapling.level_branch):
@@ -86,13 +93,13 @@ class Grower:
         surrogates, plan = self.surrogates, self.plan
         if surrogates is not None and not find_surrogates:
             surrogates = surrogates._replace(found=surrogates.found[:, :0].copy())
-        _replant(self.sapling)
+        self.replant()
         candidates, node = {}, 0
-        n_kept = min(MAX_NODES_WITH_CANDIDATES, max(_MAX_CANDIDATES // plan.n_tried, 15))
+        n_kept = n_with_candidates(plan)
         while keep_candidates and node < min(n_kept, self.sapling.used[0]):
             plan.waiting[0] = node
             self.step(1, 1, surrogates)
-            if plan.notes["stop"][node] in _WEIGHED:
+            if plan.notes["stop"][node] in WEIGHED:
                 candidates[node] = self.splitter.candidates.copy()
             node += 1
         n_waiting = int(self.sapling.used[0]) - node

@@ -13,7 +13,7 @@ from stattrees.estimators.impurity import ImpurityTree
 from stattrees.inputs.schema import Predictor
 from stattrees.output.numbers import counted, p_text, percent, rounded, short_cut, to_precision
 from stattrees.tree.curves import SurvivalEstimates
-from stattrees.tree.estimates import ClassEstimates, MeanEstimates
+from stattrees.tree.estimates import ClassEstimates, MeanEstimates, as_counts
 from stattrees.tree.rules import edge_labels
 from stattrees.tree.tables import is_score
 from stattrees.tree.tree import Tree
@@ -82,6 +82,8 @@ def _criterion_sentence(model: Any) -> str:
         )
     elif getattr(model, "ccp_alpha", None):
         sentences.append(f"Pruned at ccp_alpha = {model.ccp_alpha:g}.")
+    elif getattr(model, "confidence", None):
+        sentences.append(f"Pruned by estimated errors at confidence = {model.confidence:g}.")
     return " ".join(filter(None, [*sentences, _MISSING.get(model.tree_.missing)]))
 
 
@@ -116,6 +118,8 @@ def _note(model: Any, node: Any) -> str:
     tree, adjusted = model.tree_, getattr(model, "adjust", None) != "none"
     if not tree.is_leaf[node.node]:
         if is_score(tree.evidence[node.node]):
+            if math.isnan(node.statistic):
+                return f"split on {node.predictor}: chosen before pruning added cases to this node"
             name = _CRITERIA[model.criterion][1]
             return f"split on {node.predictor}: {name} = {rounded(node.statistic)}"
         verb = "forced" if node.decided_by == "forced" else "split"
@@ -286,7 +290,9 @@ def _footnotes(tree: Tree, body: str, cuts_are_rounded: bool) -> list[str]:
 
 def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[float] = ()) -> str:
     tree = model.tree_
-    cells = {"n": [f"{n:,.0f}" for n in tree.nodes["n"]]} | _estimate_cells(model, times)
+    counts = as_counts(tree.nodes["n"])
+    decimals = int(counts.dtype.kind == "f")
+    cells = {"n": [f"{n:,.{decimals}f}" for n in counts]} | _estimate_cells(model, times)
     sizes = [
         counted(tree.nodes["n"][0], "case"),
         counted(sum(not predictor.ignored for predictor in tree.schema.predictors), "predictor"),

@@ -52,6 +52,12 @@ class Reached(NamedTuple):
         return self.total(tree, weights) ** 2 / self.total(tree, weights * self.weights)
 
 
+def as_counts(counts: np.ndarray) -> np.ndarray:
+    """Integers, unless there are fractional cases."""
+    whole = counts.round()
+    return whole.astype(np.int64) if np.allclose(counts, whole, rtol=0, atol=1e-6) else counts
+
+
 def class_sums(
     tree: Tree, leaf: np.ndarray, classes: np.ndarray, n_classes: int, weights: np.ndarray
 ) -> np.ndarray:
@@ -92,7 +98,10 @@ def _kept(estimates: Any, kept: np.ndarray, shared: tuple[str, ...] = ()) -> Any
 
 
 def cheapest_class(shares: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
-    return (-shares if costs is None else shares @ costs).argmin(axis=1)
+    """The first of those that are tied but for rounding."""
+    expected = -shares if costs is None else shares @ costs
+    least = expected.min(axis=1, keepdims=True)
+    return (expected <= least + 1e-12 * np.abs(least)).argmax(axis=1)
 
 
 def wilson_interval(share: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -154,7 +163,7 @@ class ClassEstimates:
         low, high = wilson_interval(shares, n[:, np.newaxis])
         columns = {"predicted": self.predicted[nodes]}
         for k, label in enumerate(self.column_labels):
-            columns[f"n_{label}"] = counts[:, k].round().astype(np.int64)
+            columns[f"n_{label}"] = as_counts(counts[:, k])
             share = f"share_{label}"
             columns |= {share: shares[:, k], f"{share}_low": low[:, k], f"{share}_high": high[:, k]}
         return columns

@@ -8,6 +8,7 @@ import pandas as pd
 from stattrees.growth.judge import EVIDENCE
 from stattrees.growth.splitter import Candidates
 from stattrees.growth.stopping import REASONS, Stop
+from stattrees.tree.estimates import as_counts
 from stattrees.tree.rules import branch_conditions, rules
 from stattrees.tree.tree import Tree
 
@@ -48,7 +49,7 @@ def _is_ordered(tree: Tree) -> np.ndarray:
 
 
 def identity_columns(tree: Tree, nodes: np.ndarray) -> dict[str, Any]:
-    n = tree.nodes["n"][nodes].round().astype(np.int64)
+    n = as_counts(tree.nodes["n"][nodes])
     return {"node": nodes, "rule": np.array(rules(tree), object)[nodes], "n": n}
 
 

@@ -40,6 +40,7 @@ class Tree:
     # "impute" or "fractional". Rules then speak of known values only.
     missing: str | None = None
     surrogates: np.ndarray | None = None  # per node: `SURROGATE`s, best first
+    shares: np.ndarray | None = None  # per node: how much of a fractional case its parent sends it
 
     @classmethod
     def of(cls, schema: Schema, sapling: Sapling, decisions: Sequence[Decision]) -> "Tree":
@@ -156,5 +157,6 @@ class Tree:
             {int(number[node]): found for node, found in self.candidates.items() if stays[node]},
             self.missing,
             None if self.surrogates is None else self.surrogates[kept],
+            None if self.shares is None else self.shares[kept],
         )
         return tree, kept
