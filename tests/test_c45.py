@@ -1,6 +1,7 @@
 """C4.5, and fractional cases in every impurity tree."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.stats import entropy
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import stattrees as st
+from stattrees.growth import fractional
 from stattrees.stats.error_bound import Confidence, estimated_errors
 from stattrees.tree import mixing
 
@@ -180,11 +182,22 @@ def test_weights(gaps):
 @pytest.mark.parametrize("missing", ["branch", "impute"])
 def test_after_raising_rows_end_where_they_were_counted(missing):
     for seed in range(8):
-        X, y = mixed_data(seed, 500, 0.05)
+        X, y = mixed_data(seed, 1500, 0.02)
         model = st.C45Classifier(missing=missing).fit(X, y)
         leaves = model.leaves()
         counted = np.bincount(model.apply(X), minlength=len(model.tree_))
         assert list(counted[leaves["node"]]) == list(leaves["n"])
+        assert leaves["n"].min() > 0
+
+
+def test_too_many_pieces_are_refused_with_a_depth_that_fits(monkeypatch):
+    monkeypatch.setattr(fractional, "_MAX_PIECES", 1500)
+    monkeypatch.setattr(fractional, "_PIECES_PER_ROW", 1)
+    X, y = mixed_data(0, 400, 0.4)
+    with pytest.raises(st.InputError, match="max_depth") as refusal:
+        st.C45Classifier().fit(X, y)
+    depth = int(re.search(r"max_depth=(\d+)", str(refusal.value))[1])
+    assert st.C45Classifier(max_depth=depth, confidence=None).fit(X, y).tree_.depth.max() == depth
 
 
 @pytest.mark.parametrize(

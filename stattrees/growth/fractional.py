@@ -13,11 +13,14 @@ from stattrees.growth.loop import Plan, grow
 from stattrees.growth.sapling import LEAF, Sapling
 from stattrees.growth.splitter import Splitter
 from stattrees.growth.stepwise import WEIGHED, Grower, Grown, n_with_candidates
+from stattrees.inputs.errors import InputError
 
 EVERY_BRANCH = -1
 # Fractions that add up to a size limit must meet it, whatever their rounding.
 SLACK = 1e-7
 _NODES_AT_A_TIME = 256
+# Pieces multiply with depth. These take about 2 GB; a very large sample is allowed more.
+_MAX_PIECES, _PIECES_PER_ROW = 40_000_000, 10
 
 
 class Pieces(NamedTuple):
@@ -97,7 +100,7 @@ def _decide(
             splitter.statistic.weights[row] = own.counts[i] * case_weights[row]
         record, span = sapling.nodes[node], sapling.spans[node]
         record.n, span.start, span.stop, plan.waiting[0] = n, 0, len(own.rows), node
-        grow(sapling, splitter, plan, None, np.uint64(0), np.int64(1), np.int64(1))
+        grow(sapling, splitter, plan, None, np.uint64(0), 1, 1)
         for i in range(0 if record.predictor == LEAF else len(own.rows)):
             known = splitter.codes.matrix[record.predictor, own.rows[i]] > 0
             branch[bounds[k] + i] = np.int64(sapling.branch[i]) if known else EVERY_BRANCH
@@ -138,6 +141,14 @@ def _make_room(grower: Grower, n_splits: int) -> None:
         grower.plan = grower.plan._replace(notes=notes)
 
 
+def _check_size(n_pieces: int, n_rows: int, depth: int) -> None:
+    if n_pieces > (most := max(_MAX_PIECES, _PIECES_PER_ROW * n_rows)):
+        raise InputError(
+            f"With missing='fractional', the rows with missing values fall into more than {most:,} "
+            f"pieces, which is the limit. Set max_depth={depth}, or use missing='branch'."
+        )
+
+
 def grow_with_fractions(
     grower: Grower, counts: np.ndarray, case_weights: np.ndarray, keep_candidates: bool
 ) -> tuple[Grown, np.ndarray, Pieces]:
@@ -162,6 +173,7 @@ def grow_with_fractions(
         is_leaf, sizes = nodes["predictor"] == LEAF, np.diff(bounds)
         leaf = np.repeat(first + np.flatnonzero(is_leaf), sizes[is_leaf])
         finished.append((leaf, *pieces.take(np.repeat(is_leaf, sizes))))
+        _check_size(n_pieces + sum(len(own[0]) for own in finished), len(rows), len(finished) - 1)
         n_children = int(nodes["n_children"].sum())
         below = np.zeros(n_children + 1, np.int64), Pieces.empty(n_pieces)
         _pass_down(nodes, bounds, pieces, case_weights, branch, np.empty(n_children), *below)

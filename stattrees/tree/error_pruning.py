@@ -1,7 +1,6 @@
 """C4.5's error-based pruning. From the leaves up, a subtree may give way to a leaf, or to its own
 largest branch, which is then raised and takes all of the subtree's cases."""
 
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from stattrees.compiled import inner, kernel
 from stattrees.growth.fractional import EVERY_BRANCH, Pieces, part, share_out
-from stattrees.growth.sapling import LEAF, child_for
+from stattrees.growth.sapling import LEAF, child_for, largest_child
 from stattrees.growth.splitter import ABSENT
 from stattrees.growth.stopping import Stop
 from stattrees.inputs.codes import Codes
@@ -84,7 +83,8 @@ def _divide(
             child = child_for(nodes, level_branch, node, codes.highest[start + code])
             cases.branch[i] = child - parent.first_child
     ends = cases.ends[:n_branches]
-    return n_branches * share_out(pieces, cases.branch, cases.weights, cases.shares, ends, divided)
+    fits = share_out(pieces, cases.branch, cases.weights, cases.shares, ends, divided)
+    return len(ends) if fits else 0
 
 
 _as_leaf_kernel, _divide_kernel = kernel(_as_leaf), kernel(_divide)
@@ -134,6 +134,8 @@ class _Pruner:
     def __init__(self, tree: Tree, cases: _Cases) -> None:
         self.cases, self.size = cases, len(tree)
         self.nodes, self.level_branch = tree.nodes.copy(), tree.level_branch.copy()
+        if tree.missing:
+            self.nodes["missing_branch"] = -1  # missing values have no branch of their own
         self.state = np.zeros(len(tree), _STATE)
         self.state["origin"], self.state["weight"] = np.arange(len(tree)), np.nan
         self.pool, self.waiting = Pieces.empty(len(cases.classes)), np.empty((len(tree), 3), int)
@@ -204,7 +206,8 @@ class _Pruner:
             return as_leaf
         if as_branch > as_tree + _MARGIN:
             return as_tree
-        self.nodes["upper"][largest] = self.nodes["upper"][node]
+        for name in ("upper", "n"):
+            self.nodes[name][largest] = self.nodes[name][node]
         self.nodes[node], self.state[node] = self.nodes[largest], self.state[largest]
         self.state["weight"][node] = np.nan
         return None
@@ -227,6 +230,14 @@ class _Pruner:
             else:
                 self.state["weight"][node], self.state["errors"][node] = weight, errors
 
+    def _note_missing_branch(self, node: int, pieces: Pieces) -> None:
+        """Raising can bring a node its first missing values. They took its then largest child."""
+        record = self.nodes[node]
+        known = self.cases.codes.matrix[record["predictor"], pieces.rows].all()
+        if not (known or self.cases.fractional or record["missing_branch"] >= 0):
+            largest = largest_child(self.nodes.view(np.recarray), node)
+            record["missing_branch"] = largest - record["first_child"]
+
     def recount(self, everything: Pieces) -> dict[int, Pieces]:
         """Bring each node's size up to date, and return the pieces in each leaf."""
         waiting, leaves = [(0, everything)], {}
@@ -237,16 +248,8 @@ class _Pruner:
                 leaves[node] = pieces
             else:
                 waiting += self.divide(node, pieces)
+                self._note_missing_branch(node, pieces)
         return leaves
-
-
-def _pin_missing_branches(tree: Tree) -> Tree:
-    """Sizes change as branches are raised, so "the largest child" would not stay the same one."""
-    nodes = tree.nodes.copy()
-    unset = ~tree.is_leaf & (nodes["missing_branch"] < 0) & (nodes["levels_start"] < 0)
-    first = nodes["first_child"][unset]
-    nodes["missing_branch"][unset] = nodes["n"][first + 1] > nodes["n"][first]
-    return replace(tree, nodes=nodes)
 
 
 def _renumbered(grown: Tree, pruner: _Pruner) -> tuple[Tree, np.ndarray]:
@@ -289,7 +292,7 @@ def prune_by_errors(
         np.empty(n_codes),
         np.empty(n_codes, np.int64),
     )
-    pruner = _Pruner(tree if codes.matrix.all() else _pin_missing_branches(tree), cases)
+    pruner = _Pruner(tree, cases)
     everything = Pieces(np.arange(n_rows, dtype=np.uint32), counts.copy())
     pruner.prune(everything)
     leaves = pruner.recount(everything)

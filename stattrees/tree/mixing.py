@@ -70,7 +70,7 @@ def spread(tree: Tree, X: Any) -> Iterator[tuple[np.ndarray, np.ndarray, csr_arr
         return
     values = tree.schema.values(X, tree.predictors_used.tolist())
     rows = np.flatnonzero(np.isnan(values).any(axis=0))
-    arrays = [writable(array) for array in (tree.nodes, tree.level_branch, tree.shares)]
+    arrays = writable(tree.nodes), writable(tree.level_branch), writable(tree.shares)
     position, room = positions(tree.schema, tree.predictors_used), _PIECES_AT_A_TIME + len(tree)
     while len(rows):
         bounds, ends, shares = np.zeros(room + 1, np.intp), np.empty(room, np.intp), np.empty(room)
