@@ -11,6 +11,7 @@ from stattrees.estimators.forest_types import (
     RandomSurvivalForest,
 )
 from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, SurvivalTree
+from stattrees.estimators.treatment import TreatmentTree
 from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.files import read
 from stattrees.inputs.forcing import Split
@@ -34,6 +35,7 @@ __all__ = [
     "Split",
     "SurvivalTree",
     "THAIDClassifier",
+    "TreatmentTree",
     "analyze",
     "metrics",
     "read",

@@ -56,6 +56,11 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
     add("--event", **one, help="status at that time")
     add("--event-value", **many, metavar="CODE", help="codes that mean an event, unless 0/1")
     add("--censored", **many, metavar="CODE", help="codes that mean censored, if there are 3+")
+    add("--competing", **many, metavar="CODE", help="codes that mean a competing event")
+    add("--entry", **one, help="time of entry into the study, if that was delayed")
+    add("--treatment", **one, help="find groups in which this treatment's effect differs")
+    add("--control", metavar="ARM", help="the treatment's reference arm")
+    add("--effect", help="the effect's scale, such as odds_ratio or risk_difference")
     add = parser.add_argument_group("columns").add_argument
     add("--predictors", **one, **many, help="use only these, without screening them")
     add("--exclude", **one, **many, help="leave these out")

@@ -18,6 +18,7 @@ from stattrees.estimators.forest_types import (
     RandomSurvivalForest,
 )
 from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, SurvivalTree
+from stattrees.estimators.treatment import EFFECTS, TreatmentTree
 from stattrees.inputs.errors import InputError, listed
 from stattrees.inputs.forcing import forced_columns
 from stattrees.inputs.settings import one_of
@@ -89,7 +90,14 @@ def choose_model(
     """An unfitted model with the given settings, and a notice if its class was picked."""
     outcome_type, reason = _outcome_type(data, roles, target_scale)
     notices = []
-    if model is None or isinstance(model, str):
+    if roles.treatment is not None and model in (None, "tree"):
+        model = TreatmentTree()
+        notices.append(f"Chose TreatmentTree, because a treatment is named and {reason}.")
+    if isinstance(model, TreatmentTree) != (roles.treatment is not None):
+        raise InputError("treatment and the model TreatmentTree go together. Give both or neither.")
+    if isinstance(model, TreatmentTree):
+        model = clone(model).set_params(effect=model.effect or EFFECTS[outcome_type][0])
+    elif model is None or isinstance(model, str):
         name = one_of("model", model or "tree", MODELS)
         if outcome_type not in MODELS[name]:
             raise InputError(

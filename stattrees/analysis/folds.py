@@ -117,4 +117,4 @@ def _at(outcome: Outcome, positions: np.ndarray) -> Outcome:
         return replace(outcome, codes=outcome.codes[positions])
     if isinstance(outcome, Numbers):
         return replace(outcome, values=outcome.values[positions])
-    return replace(outcome, time=outcome.time[positions], event=outcome.event[positions])
+    return outcome.take(positions)

@@ -12,7 +12,7 @@ from stattrees.inputs.errors import InputError, unknown_column
 from stattrees.inputs.screening import identifier_reason, leak_reason
 from stattrees.inputs.targets import surv
 
-WEIGHT_ROLES = ("survey_weight", "freq_weight", "strata", "cluster")
+FIT_ROLES = ("survey_weight", "freq_weight", "strata", "cluster", "treatment")
 
 
 def as_names(names: Any) -> list[Any]:
@@ -32,6 +32,9 @@ class Roles:
     freq_weight: Any = None
     strata: Any = None
     cluster: Any = None
+    competing: Any = None
+    entry: Any = None
+    treatment: Any = None
 
     def __post_init__(self) -> None:
         survival = [self.time is not None, self.event is not None]
@@ -39,6 +42,8 @@ class Roles:
             raise InputError("Name the outcome: either target, or both time and event.")
         if self.target is not None and not (self.event_value is None and self.censored is None):
             raise InputError("event_value and censored describe an event column, not a target.")
+        if self.target is not None and not (self.competing is None and self.entry is None):
+            raise InputError("competing and entry describe a survival outcome, not a target.")
         seen: dict[Any, str] = {}
         for role, column in self.columns():
             if is_list_like(column):
@@ -48,7 +53,7 @@ class Roles:
 
     def columns(self) -> Iterator[tuple[str, Any]]:
         """Each role that is filled, with its column."""
-        for role in ("target", "time", "event", *WEIGHT_ROLES):
+        for role in ("target", "time", "event", "entry", *FIT_ROLES):
             if (column := getattr(self, role)) is not None:
                 yield role, column
 
@@ -63,11 +68,14 @@ class Roles:
             has_fractions = target.dtype.kind == "f" and (target.dropna() % 1 != 0).any()
             return target.astype("category") if are_classes and has_fractions else target
         codes = {"event_value": self.event_value, "censored": self.censored}
-        return surv(data[self.time], data[self.event], **codes)
+        entry = None if self.entry is None else data[self.entry]
+        return surv(
+            data[self.time], data[self.event], competing=self.competing, entry=entry, **codes
+        )
 
     def weights(self, data: pd.DataFrame) -> dict[str, pd.Series]:
         """The keyword arguments of `fit`."""
-        return {role: data[column] for role, column in self.columns() if role in WEIGHT_ROLES}
+        return {role: data[column] for role, column in self.columns() if role in FIT_ROLES}
 
 
 def check_columns(data: pd.DataFrame, names: list[Any], role: str) -> None:

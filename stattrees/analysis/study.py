@@ -183,6 +183,9 @@ def analyze(
     event: Any = None,
     event_value: Any = None,
     censored: Any = None,
+    competing: Any = None,
+    entry: Any = None,
+    treatment: Any = None,
     predictors: Any = None,
     exclude: Any = None,
     survey_weight: Any = None,
@@ -201,8 +204,13 @@ def analyze(
         A class or numeric outcome. For a survival outcome give `time` and `event` instead.
     time, event : str, optional
         The follow-up time, and the status at that time.
-    event_value, censored : optional
-        The status codes that mean an event, and censoring. See `surv`.
+    event_value, censored, competing : optional
+        The status codes that mean the event, censoring, and a competing event. See `surv`.
+    entry : str, optional
+        The time at which each case came under observation.
+    treatment : str, optional
+        A column with two arms. The tree then looks for groups in which the treatment's effect
+        differs. The settings `effect` and `control` are those of `TreatmentTree`.
     predictors, exclude : list of str, optional
         By default every column without a role is a predictor, except identifiers and copies of
         the outcome. Columns named in `predictors` are used without that screening.
@@ -221,7 +229,18 @@ def analyze(
     ['sex = female', 'sex = male']
     """
     roles = Roles(
-        target, time, event, event_value, censored, survey_weight, freq_weight, strata, cluster
+        target,
+        time,
+        event,
+        event_value,
+        censored,
+        survey_weight,
+        freq_weight,
+        strata,
+        cluster,
+        competing,
+        entry,
+        treatment,
     )
     scales = declared_scales(model, settings.pop("scales", None))
     named = [column for _, column in roles.columns()] + list(scales)

@@ -48,6 +48,7 @@ class Model(BaseEstimator):
     _outcome: ClassVar[Literal["classes", "numbers", "survival"]]
     _no_variation: ClassVar[str]  # why a node whose outcome does not vary is a leaf
     _takes_design: ClassVar[bool] = False
+    _takes_in_outcome: ClassVar[tuple[str, ...]] = ()
     scales: Any
     predict: Callable[..., np.ndarray]
 
@@ -93,7 +94,20 @@ class Model(BaseEstimator):
         options |= {"freq_weight": freq_weight, "scales": self.scales, "spss": self._as_spss()}
         return make_sample(X, y, self._outcome, **options)
 
+    def _check_outcome(self, sample: Sample) -> None:
+        for part in ("entry", "competing"):
+            if getattr(sample.outcome, part, None) is None:
+                continue
+            if part not in self._takes_in_outcome:
+                raise InputError(f"{type(self).__name__} cannot honour {part}. SurvivalTree can.")
+            if sample.design is not None:
+                raise InputError(
+                    f"There are no design-based estimates with {part}. Leave out either that, or "
+                    "survey_weight, strata and cluster."
+                )
+
     def _fit_sample(self, sample: Sample) -> Self:
+        self._check_outcome(sample)
         self._fit(sample)
         self._describe(sample)
         if sample.notices:

@@ -12,6 +12,7 @@ from stattrees.estimators.base import SingleTree
 from stattrees.estimators.outcomes import Classifier, Regressor, StepFunction, SurvivalModel
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import cost_matrix, time_point, time_points
+from stattrees.stats.incidence import Incidence
 from stattrees.stats.kaplan_meier import KaplanMeier
 from stattrees.tree.curves import SurvivalEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates, Reached, cheapest_class
@@ -77,22 +78,40 @@ class KaplanMeierTree(SurvivalModel, SingleTree):
         curve = self.estimates_.curve(self.tree_.check_node(node))
         table = curve.table
         counts = {"at_risk": table.at_risk, "events": table.events, "censored": table.censored}
+        others = {"competing": table.competing, "entered": table.entered}
+        counts |= {name: values for name, values in others.items() if values is not None}
         low, high = curve.interval_at(table.time)
-        return pd.DataFrame(
+        frame = pd.DataFrame(
             {"time": table.time}
             | {name: values.round().astype(np.int64) for name, values in counts.items()}
             | {"survival": curve.at(table.time), "survival_low": low, "survival_high": high}
         )
+        if table.competing is not None:
+            incidence = Incidence(table)
+            frame["incidence"] = incidence.at(table.time)
+            frame["incidence_low"], frame["incidence_high"] = incidence.interval_at(table.time)
+        return frame
 
     def predict(self, X: Any) -> np.ndarray:
-        """Risk: the event rate of each row's node, relative to that of the training sample."""
+        """Risk: the event rate of each row's node, relative to that of the training sample.
+
+        Under competing risks it is the node's cumulative incidence, averaged over the event times.
+        """
         nodes = self.apply(X)
-        return mixed(self.tree_, X, nodes, self.estimates_.relative_rate.take)
+        return mixed(self.tree_, X, nodes, self.estimates_.risk.take)
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
         """Kaplan-Meier survival, rows by times. A curve stays level beyond its follow-up."""
         points = time_points(times)
         read = partial(self._per_node, read=lambda curve: curve.at(points))
+        return mixed(self.tree_, X, self.apply(X), read)
+
+    def predict_incidence(self, X: Any, times: Any, competing: bool = False) -> np.ndarray:
+        """The chance of the event, or of a `competing` one, by each time (Aalen-Johansen)."""
+        points = time_points(times)
+        read = partial(
+            self._per_node, read=lambda curve: Incidence(curve.table, competing).at(points)
+        )
         return mixed(self.tree_, X, self.apply(X), read)
 
     def predict_cumulative_hazard(self, X: Any, times: Any) -> np.ndarray:

@@ -23,10 +23,11 @@ from stattrees.inputs.codes import Codes
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.forcing import MAX_GIVEN_BRANCHES, read_orders
 from stattrees.inputs.sample import Sample
-from stattrees.inputs.settings import one_of, share, whole_number
+from stattrees.inputs.settings import one_of, share, survival_test, whole_number
 from stattrees.stats import survey
 from stattrees.stats.chi_square import ChiSquare
 from stattrees.stats.f_test import FTest
+from stattrees.stats.life_table import LifeTable
 from stattrees.stats.log_rank import LogRank
 from stattrees.stats.survey_tests import Survey
 from stattrees.tree.estimates import Reached
@@ -41,7 +42,7 @@ SPSS_DEFAULTS: dict[str, Any] = {
     "conventions": "spss",
 }
 
-_SHARED_PARAMETERS = """
+SHARED_PARAMETERS = """
     alpha : float, default 0.05
         A node is split if its best adjusted p-value is at most this.
     alpha_merge : float, default 0.01
@@ -90,7 +91,7 @@ class SignificanceTree(SingleTree):
 
     def _design_based(self, sample: Sample, max_groups: int, kind: int, **outcome: Any) -> Survey:
         test, default = self.get_params()["test"], type(self)().get_params()["test"]
-        if test != default and not self._as_spss():
+        if test not in (default, "logrank") and not self._as_spss():
             raise InputError(
                 f"test={test!r} has no design-based form. Leave test out when you give "
                 "survey_weight, strata or cluster."
@@ -165,7 +166,7 @@ class _Chaid(SignificanceTree):
         return one_of("conventions", self.conventions, ("default", "spss")) == "spss"
 
 
-@parameters(_SHARED_PARAMETERS)
+@parameters(SHARED_PARAMETERS)
 class CHAIDClassifier(ClassificationTree, _Chaid):
     """A classification tree grown by chi-square tests.
 
@@ -208,7 +209,7 @@ class CHAIDClassifier(ClassificationTree, _Chaid):
         return ChiSquare.of(outcome.codes, len(outcome.labels), sample.counts, likelihood_ratio)
 
 
-@parameters(_SHARED_PARAMETERS)
+@parameters(SHARED_PARAMETERS)
 class CHAIDRegressor(RegressionTree, _Chaid):
     """A regression tree grown by F tests of means.
 
@@ -246,14 +247,16 @@ class CHAIDRegressor(RegressionTree, _Chaid):
         return FTest.of(outcome.values, sample.counts, welch, self._as_spss())
 
 
-@parameters(_SHARED_PARAMETERS)
+@parameters(SHARED_PARAMETERS)
 class SurvivalTree(KaplanMeierTree, SignificanceTree):
     """A survival tree grown by log-rank tests, with Kaplan-Meier leaves.
 
     Parameters
     ----------
     {shared}
-    test : {"logrank"}, default "logrank"
+    test : {"logrank", "gray"}, optional
+        Under competing risks, Gray's test compares the incidence of the event, and the log-rank
+        test its rate among those still at risk. The default is Gray's where it applies.
 
     Examples
     --------
@@ -264,11 +267,15 @@ class SurvivalTree(KaplanMeierTree, SignificanceTree):
     [[1.0], [0.5]]
     """
 
-    test: str = "logrank"
+    _takes_in_outcome = ("entry", "competing")
+    test: str | None = None
 
     def _statistic(self, sample: Sample, max_groups: int) -> Any:
-        one_of("test", self.test, ("logrank",))
         outcome = sample.survival
+        self.test_ = survival_test(self.test, outcome)
+        if outcome.entry is not None or self.test_ == "gray":
+            parts = outcome.time, outcome.status, outcome.entry, sample.counts
+            return LifeTable.of(*parts, self.test_ == "gray", max_groups)
         if sample.design:
             times = {"y": outcome.time, "event": outcome.event}
             return self._design_based(sample, max_groups, survey.SURVIVAL, **times)

@@ -7,7 +7,7 @@ import numpy as np
 from stattrees.compiled import kernel
 from stattrees.growth.chance import advance, scramble
 from stattrees.inputs.codes import Codes
-from stattrees.inputs.targets import Classes, Numbers, Outcome
+from stattrees.inputs.targets import Classes, Numbers, Outcome, Survival
 
 
 class DistinctRows(NamedTuple):
@@ -53,6 +53,10 @@ def distinct_rows(codes: Codes, outcome: Outcome, counts: np.ndarray) -> Distinc
     """
     ranks = _outcome_ranks(outcome)
     keys = scramble(ranks + np.uint64(1))
+    if isinstance(outcome, Survival) and outcome.competing is not None:
+        keys = scramble(keys + outcome.competing)
+    if isinstance(outcome, Survival) and outcome.entry is not None:
+        keys = scramble(keys + np.unique(outcome.entry, return_inverse=True)[1].astype(np.uint64))
     _mix_in_order(keys, codes.matrix, codes.ordered)
     counted_keys = keys * counts.astype(np.uint64)
     for j in np.flatnonzero(~codes.ordered):

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
+from stattrees.inputs.arms import Arms, read_arms
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.codes import Codes, encode
 from stattrees.inputs.design import Design, read_design
@@ -54,6 +56,7 @@ class Sample:
     counts: np.ndarray  # the cases that each row stands for
     weights: np.ndarray | None  # what each of those cases counts for, if not 1
     design: Design | None  # if the weights, or their absence, are those of a survey
+    arms: Arms | None
     source_rows: np.ndarray  # each row's position in X
     n_source_rows: int  # in X, those left out included
     notices: list[str]
@@ -112,6 +115,8 @@ def make_sample(
     survey_weight: Any = None,
     strata: Any = None,
     cluster: Any = None,
+    treatment: Any = None,
+    control: Any = None,
     missing: str = "branch",
 ) -> Sample:
     """Check the training data. Rows left out have no effect on levels, bins or classes."""
@@ -140,6 +145,8 @@ def make_sample(
         weights = read_weights(given, "Survey" if is_survey else "Sample")
         left_out[f"the weight {given.name!r} is zero"] = weights == 0
         surveyed = counts * (weights > 0)
+    if arm := vector(treatment, "treatment"):
+        left_out[f"the treatment {arm.name!r} is missing"] = np.asarray(pd.isna(arm.column))
     if missing == "complete_cases":
         left_out["a predictor is missing"] = any_missing(table)
     if spss:
@@ -175,8 +182,9 @@ def make_sample(
         parts = vector(strata, "strata"), vector(cluster, "cluster")
         design, design_notices = read_design(*parts, surveyed, source_rows)
         notices += design_notices
+    arms = read_arms(arm, source_rows, control) if arm else None
     return Sample(
-        schema, result, counts, weights, design, source_rows, n_rows, notices, sources, order
+        schema, result, counts, weights, design, arms, source_rows, n_rows, notices, sources, order
     )
 
 

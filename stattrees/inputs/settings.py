@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stattrees.inputs.errors import InputError, listed
+from stattrees.inputs.targets import Survival
 
 
 def one_of(name: str, value: Any, choices: Collection[Any]) -> Any:
@@ -53,6 +54,22 @@ def _numbers(values: Any) -> np.ndarray:
 
 def _are_finite_and_not_negative(values: np.ndarray) -> bool:
     return bool((np.isfinite(values) & (values >= 0)).all())
+
+
+def survival_test(test: Any, outcome: Survival) -> str:
+    """The test for a survival outcome: "logrank", "cause_specific" or "gray"."""
+    has_causes = outcome.competing is not None
+    if one_of("test", test, (None, "logrank", "gray")) == "gray":
+        if not has_causes:
+            raise InputError("Gray's test needs competing events. Name their codes in competing.")
+        if outcome.entry is not None:
+            raise InputError(
+                "Gray's test does not allow for delayed entry. Use test='logrank', which compares "
+                "the rate of the event among those at risk."
+            )
+    if not has_causes:
+        return "logrank"
+    return "cause_specific" if test == "logrank" or outcome.entry is not None else "gray"
 
 
 def time_points(times: Any) -> np.ndarray:

@@ -50,12 +50,32 @@ class Survival:
     name: str
     time: np.ndarray
     event: np.ndarray
+    competing: np.ndarray | None = None  # whether another kind of event ended follow-up
+    entry: np.ndarray | None = None
+
+    @property
+    def status(self) -> np.ndarray:
+        """0 censored, 1 the event of interest, 2 a competing one."""
+        status = self.event.astype(np.uint8)
+        return status if self.competing is None else status + 2 * self.competing.astype(np.uint8)
+
+    def take(self, rows: np.ndarray) -> "Survival":
+        optional = (part if part is None else part[rows] for part in (self.competing, self.entry))
+        return Survival(self.name, self.time[rows], self.event[rows], *optional)
 
 
 Outcome: TypeAlias = Classes | Numbers | Survival
 
 
-def surv(time: Any, event: Any, *, event_value: Any = None, censored: Any = None) -> np.ndarray:
+def surv(
+    time: Any,
+    event: Any,
+    *,
+    event_value: Any = None,
+    censored: Any = None,
+    competing: Any = None,
+    entry: Any = None,
+) -> np.ndarray:
     """Combine follow-up times and statuses into a survival target.
 
     Parameters
@@ -68,12 +88,17 @@ def surv(time: Any, event: Any, *, event_value: Any = None, censored: Any = None
         The codes that mean the event happened.
     censored : scalar or list, optional
         The codes that mean it did not. Required when there are three or more codes.
+    competing : scalar or list, optional
+        The codes of other events, after which the event of interest cannot happen.
+    entry : array-like, optional
+        When each case came under observation, on the scale of `time` and before it.
 
     Returns
     -------
     ndarray
         A structured array with fields ``event`` and ``time``, as scikit-survival expects. A row
-        whose time or status is missing has time NaN, and is left out of a fit.
+        whose time or status is missing has time NaN, and is left out of a fit. `competing` and
+        `entry` add fields of those names, which scikit-survival does not take.
 
     Examples
     --------
@@ -86,17 +111,28 @@ def surv(time: Any, event: Any, *, event_value: Any = None, censored: Any = None
     present = occurring(codes, len(distinct))
     is_event = np.zeros(len(distinct) + 1, dtype=bool)  # the last entry serves code -1
     found = [plain(value) for value in distinct[present]]
-    events = _event_codes(status.name, found, event_value, censored)
+    events, others = _event_codes(status.name, found, event_value, censored, competing)
     is_event[present] = [code in events for code in found]
 
-    target = np.empty(len(codes), dtype=[("event", bool), ("time", float)])
+    fields = [("event", bool), ("time", float)] + [("competing", bool)] * (competing is not None)
+    target = np.empty(len(codes), dtype=fields + [("entry", float)] * (entry is not None))
     target["time"] = np.where(codes < 0, np.nan, _follow_up(times))
+    if entry is not None:
+        entries = as_vector(entry, "entry")
+        entries.check_matches(repr(times.name), len(times.column), times.index)
+        target["entry"] = _entry_times(entries, times.name, target["time"])
+        target["time"][np.isnan(target["entry"])] = np.nan
     target["event"] = is_event[codes] & ~np.isnan(target["time"])
+    if competing is not None:
+        is_event[present] = [code in others for code in found]
+        target["competing"] = is_event[codes] & ~np.isnan(target["time"])
     return target
 
 
-def _event_codes(name: str, found: list[Level], event_value: Any, censored: Any) -> set[Level]:
-    """Which of the status codes found mean an event. Nothing is guessed."""
+def _event_codes(
+    name: str, found: list[Level], event_value: Any, censored: Any, competing: Any
+) -> tuple[set[Level], set[Level]]:
+    """Which status codes mean the event, and which a competing one. Nothing is guessed."""
     shown = listed(sorted(found, key=str))
     event_values = _as_list(event_value)
     if not event_values and not set(found) <= {0, 1}:
@@ -117,13 +153,29 @@ def _event_codes(name: str, found: list[Level], event_value: Any, censored: Any)
             f"In {name!r}, {listed(both)} cannot mean both an event and censoring. Name each "
             "code in either event_value or censored."
         )
-    unnamed = sorted(set(found) - events - named, key=str)
+    others = set().union(*(_matching(given, found) for given in _as_list(competing)))
+    if competing is not None and (not others or others & (events | named)):
+        raise InputError(
+            f"competing is {competing!r}, and {name!r} has the codes {shown}. Name codes that "
+            "occur, and that are in neither event_value nor censored."
+        )
+    unnamed = sorted(set(found) - events - named - others, key=str)
     if event_values and unnamed and (len(found) > 2 or censored is not None):
         raise InputError(
             f"{name!r} has the codes {shown}, and the meaning of {listed(unnamed)} is not given. "
-            "Name each code in event_value or censored, or set it to missing."
+            "Name each code in event_value, censored or competing, or set it to missing."
         )
-    return events
+    return events, others
+
+
+def _entry_times(entries: Vector, time_name: str, time: np.ndarray) -> np.ndarray:
+    entry = _follow_up(entries)
+    entries.refuse(
+        entry >= time,
+        f"A case must enter before its follow-up ends ({time_name!r}), and on the same time scale. "
+        "Correct it, or set it to missing.",
+    )
+    return entry
 
 
 def _as_list(given: Any) -> list[Any]:
@@ -178,7 +230,8 @@ def read_target(y: Any, outcome: OutcomeType) -> tuple[Vector, np.ndarray]:
     target = as_vector(y, "y")
     fields: tuple[str, ...] = getattr(target.column.dtype, "names", None) or ()
     if outcome == "survival":
-        if len(fields) != 2 or target.column.dtype[0].kind != "b":
+        is_known = len(fields) >= 2 and set(fields[2:]) <= {"competing", "entry"}
+        if not is_known or target.column.dtype[0].kind != "b":
             raise InputError(
                 "y must be a survival target: a structured array of a boolean event and a time. "
                 "Make one with stattrees.surv(time, event)."
@@ -251,7 +304,8 @@ def make_numbers(target: Vector, kept: np.ndarray) -> Numbers:
 
 def make_survival(name: str, records: np.ndarray) -> tuple[Survival, np.ndarray]:
     """The outcome sorted by time, and the order that sorts it. No time may be missing."""
-    event, time = (records[field] for field in records.dtype.names or ())
+    fields = records.dtype.names or ()
+    event, time = records[fields[0]], records[fields[1]]
     if not event.any():
         raise InputError(
             f"All {len(event):,} rows are censored, so there are no events to compare. Check the "
@@ -259,7 +313,13 @@ def make_survival(name: str, records: np.ndarray) -> tuple[Survival, np.ndarray]
         )
     time = _follow_up(Vector(time, name, None))
     order = sort_order(time)
-    return Survival(name, _join_near_ties(time[order]), event[order]), order
+    competing = records["competing"][order] if "competing" in fields[2:] else None
+    if "entry" not in fields[2:]:
+        return Survival(name, _join_near_ties(time[order]), event[order], competing), order
+    both, place = np.unique(np.append(time, records["entry"]), return_inverse=True)
+    time, entry = np.split(_join_near_ties(both)[place], 2)
+    _entry_times(Vector(entry, "entry", None), name, time)
+    return Survival(name, time[order], event[order], competing, entry[order]), order
 
 
 def _join_near_ties(time: np.ndarray) -> np.ndarray:

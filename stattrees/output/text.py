@@ -12,7 +12,8 @@ from stattrees.estimators.forest_trees import ForestTree
 from stattrees.estimators.impurity import ImpurityTree
 from stattrees.inputs.schema import Predictor
 from stattrees.output.numbers import counted, p_text, percent, rounded, short_cut, to_precision
-from stattrees.tree.curves import SurvivalEstimates
+from stattrees.tree.curves import THIN_RISK_SET, SurvivalEstimates
+from stattrees.tree.effects import EffectEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates, as_counts
 from stattrees.tree.rules import edge_labels
 from stattrees.tree.tables import is_score
@@ -30,6 +31,9 @@ _TEST_NAMES = {
     "robust": "F tests (the less significant of the classical test and Welch's)",
     "f": "F tests",
     "logrank": "log-rank tests",
+    "cause_specific": "cause-specific log-rank tests (of the event's rate among those at risk)",
+    "gray": "Gray's tests (of the event's cumulative incidence)",
+    "interaction": "score tests of interaction with the treatment, adjusted for main effects,",
 }
 # How a criterion is named in a sentence, and beside its value.
 _CRITERIA = {
@@ -97,7 +101,8 @@ def method_sentence(model: Any) -> str:
             "of a cut but not of a predictor. Do not report them as tests."
         )
     return (
-        f"Grown by {_SEARCH_NAMES[model.split]} with {_TEST_NAMES[model.test]} at alpha = "
+        f"Grown by {_SEARCH_NAMES[model.split]} with "
+        f"{_TEST_NAMES[getattr(model, 'test_', model.test)]} at alpha = "
         f"{model.alpha:g}. P-values {_ADJUSTMENTS[model.adjust]}."
     )
 
@@ -203,25 +208,85 @@ def _survival_cells(
         ],
     }
     for name in (np.format_float_positional(time, trim="-") for time in times):
-        parts = [columns[f"survival_{name}{end}"] for end in ("", "_low", "_high")]
-        flags = columns[f"beyond_follow_up_{name}"]
-        cells[f"survival at {name} (95% CI)"] = [
-            "beyond follow-up"
-            if beyond
-            else _interval(*map(percent, (share, low, high)))
-            if share > 0
-            else percent(0)
-            for beyond, share, low, high in zip(flags, *parts, strict=True)
-        ]
+        cells[f"survival at {name} (95% CI)"] = _shares_at(columns, "survival", name)
     return cells
+
+
+def _shares_at(columns: dict[str, Any], curve: str, time: str) -> list[str]:
+    def text(beyond: bool, share: float, low: float, high: float) -> str:
+        if beyond:
+            return "beyond follow-up"
+        return percent(share) if math.isnan(low) else _interval(*map(percent, (share, low, high)))
+
+    parts = [columns[f"{curve}_{time}{end}"] for end in ("", "_low", "_high")]
+    return [text(*row) for row in zip(columns[f"beyond_follow_up_{time}"], *parts, strict=True)]
+
+
+def _incidence_cells(
+    estimates: SurvivalEstimates, nodes: np.ndarray, times: Sequence[float]
+) -> dict[str, list[str]]:
+    times = times or [estimates.common_horizon()]
+    columns = estimates.columns(nodes, times)
+    cells = {name: [f"{count:,}" for count in columns[name]] for name in ("events", "competing")}
+    for time in times:
+        name = np.format_float_positional(time, trim="-")
+        cells[f"incidence at {rounded(time, 5)} (95% CI)"] = _shares_at(columns, "incidence", name)
+    return cells
+
+
+def _effect_cells(estimates: EffectEstimates, nodes: np.ndarray) -> dict[str, list[str]]:
+    def text(effect: float, low: float, high: float) -> str:
+        if math.isnan(effect):
+            return "not estimable"
+        if estimates.effect.endswith("ratio"):
+            return _interval(
+                *(
+                    f"{value:.2f}" if value > 0.05 else f"{value:.2g}"
+                    for value in (effect, low, high)
+                )
+            )
+        return _interval(*(to_precision(value, high - effect) for value in (effect, low, high)))
+
+    return {
+        "treated": [f"{n:,}" for n in estimates.columns(nodes)["n_treated"]],
+        f"{estimates.effect.replace('_', ' ')} (95% CI)": [text(*row) for row in estimates.effects],
+    }
+
+
+def _outcome_notes(model: Any) -> list[str]:
+    """What a reader must know of the estimates, for the kinds of tree that need it."""
+    estimates, leaves = model.estimates_, model.tree_.leaves
+    if isinstance(estimates, EffectEstimates):
+        counted_class = f" for {estimates.outcome_label!r}" if estimates.outcome_label else ""
+        return [
+            f"Effects are {estimates.effect.replace('_', ' ')}s{counted_class}, of "
+            f"{estimates.treatment} = {estimates.arms[1]} against {estimates.arms[0]}. An effect "
+            "that is constant on this scale may vary on another.",
+            *[
+                "Leaves were chosen for their differing effects, which these estimates therefore "
+                "overstate. They are exploratory, not confirmatory."
+            ]
+            * (len(leaves) > 1),
+        ]
+    if isinstance(estimates, SurvivalEstimates) and estimates.table(leaves[0]).entered is not None:
+        thin = ", ".join(map(str, leaves[estimates.columns(leaves)["thin_risk_set"]]))
+        return ["Risk sets allow for delayed entry."] + [
+            f"Early events occur with fewer than {THIN_RISK_SET} at risk in leaf {thin}, which "
+            "makes the whole curve unsteady. Consider starting the clock later."
+        ] * bool(thin)
+    return []
 
 
 def _estimate_cells(model: Any, times: Sequence[float]) -> dict[str, list[str]]:
     estimates, nodes = model.estimates_, np.arange(len(model.tree_))
+    if isinstance(estimates, EffectEstimates):
+        return _effect_cells(estimates, nodes)
     if isinstance(estimates, ClassEstimates):
         return _class_cells(estimates, nodes)
     if isinstance(estimates, MeanEstimates):
         return _mean_cells(estimates, nodes)
+    if estimates.has_competing_risks:
+        return _incidence_cells(estimates, nodes, times)
     return _survival_cells(estimates, nodes, times)
 
 
@@ -300,7 +365,8 @@ def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[
     ]
     edges = _short_edge_labels(tree)
     body = "\n".join(_body(model, edges, cells))
-    footnotes = _footnotes(tree, body, edges != edge_labels(tree))
+    footnotes = [*map(paragraph, _outcome_notes(model))]
+    footnotes += _footnotes(tree, body, edges != edge_labels(tree))
     return "\n".join(
         [
             paragraph(f"{type(model).__name__} for {model.outcome_name_}: {', '.join(sizes)}"),

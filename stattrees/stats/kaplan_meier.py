@@ -1,9 +1,9 @@
 """Kaplan-Meier curves and their summaries, with the conventions of R's survfit."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from statistics import NormalDist
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,34 +18,71 @@ _ON_THE_LINE = np.finfo(float).eps ** 0.5
 class EventTable:
     """How many cases had the event, and how many were censored, at each distinct time.
 
-    The three arrays are float64, in ascending order of time.
+    The arrays are float64, in ascending order of time. A case that enters at a time is at risk
+    only after it.
     """
 
     time: np.ndarray
     events: np.ndarray
     censored: np.ndarray
+    competing: np.ndarray | None = None
+    entered: np.ndarray | None = None
 
     @classmethod
-    def of(cls, time: ArrayLike, event: ArrayLike, counts: ArrayLike | None = None) -> Self:
+    def of(
+        cls,
+        time: ArrayLike,
+        event: ArrayLike,
+        counts: ArrayLike | None = None,
+        competing: np.ndarray | None = None,
+        entry: np.ndarray | None = None,
+    ) -> Self:
         """Tabulate rows that are already sorted by time. Each stands for `counts` cases."""
         time = np.asarray(time, dtype=float)
         cases = np.ones(len(time)) if counts is None else np.asarray(counts, dtype=float)
         events = cases * np.asarray(event, dtype=bool)
-        return cls._summed(time, events, cases - events)
+        others = None if competing is None else cases * competing
+        exits = cls._summed(
+            time, events, cases - events - (0 if others is None else others), others
+        )
+        if entry is None:
+            return exits
+        none = np.zeros(len(time))
+        return cls.pooled([exits, cls(entry, none, none, None, cases)])
 
     @classmethod
     def pooled(cls, tables: Iterable["EventTable"]) -> Self:
         """The table of all the cases in one or more tables."""
-        rows = np.hstack([(table.time, table.events, table.censored) for table in tables])
-        return cls._summed(*rows[:, np.argsort(rows[0], kind="stable")])
+        tables = list(tables)
+        order = np.argsort(np.concatenate([table.time for table in tables]), kind="stable")
+
+        def joined(name: str) -> Any:
+            parts = [(getattr(table, name), len(table.time)) for table in tables]
+            if all(part is None for part, _ in parts):
+                return None
+            return np.concatenate([np.zeros(n) if part is None else part for part, n in parts])[
+                order
+            ]
+
+        return cls._summed(*(joined(field.name) for field in fields(EventTable)))
 
     @classmethod
-    def _summed(cls, time: np.ndarray, events: np.ndarray, censored: np.ndarray) -> Self:
+    def _summed(cls, time: np.ndarray, *counts: Any) -> Self:
         """Add up runs of equal times. A time without cases is no part of the follow-up."""
         starts = np.flatnonzero(np.diff(time, prepend=-np.inf))
-        events, censored = np.add.reduceat(events, starts), np.add.reduceat(censored, starts)
-        occupied = events + censored > 0
-        return cls(time[starts[occupied]], events[occupied], censored[occupied])
+        sums: Any = [None if own is None else np.add.reduceat(own, starts) for own in counts]
+        occupied = np.asarray(sum(own for own in sums if own is not None)) > 0
+        return cls(time[starts[occupied]], *(own if own is None else own[occupied] for own in sums))  # type: ignore[arg-type]
+
+    @property
+    def other_events(self) -> np.ndarray:
+        return np.zeros(len(self.time)) if self.competing is None else self.competing
+
+    @property
+    def net_exits(self) -> np.ndarray:
+        """The cases that leave at each time, less those that enter."""
+        exits = self.events + self.censored + self.other_events
+        return exits if self.entered is None else exits - self.entered
 
     @property
     def last_time(self) -> float:
@@ -59,20 +96,21 @@ class EventTable:
 
     def at_risk_at(self, times: ArrayLike) -> np.ndarray:
         """The cases still followed just before each of the given times."""
-        remaining = np.cumsum((self.events + self.censored)[::-1])[::-1]
+        remaining = np.cumsum(self.net_exits[::-1])[::-1]
         return np.append(remaining, 0.0)[np.searchsorted(self.time, times)]
 
 
 class KaplanMeier:
-    """The survival curve of an event table.
+    """The survival curve of an event table. Under competing risks, it is event-free survival.
 
     Curves are right-continuous, and keep their last value beyond the end of follow-up.
     """
 
     def __init__(self, table: EventTable) -> None:
         self.table = table
-        drops = table.events > 0
-        events, at_risk = table.events[drops], table.at_risk[drops]
+        any_events = table.events + table.other_events
+        drops = any_events > 0
+        events, at_risk = any_events[drops], table.at_risk[drops]
         survivors = at_risk - events
         # Entry k of each array below holds from the k-th event time; entry 0 from time zero.
         self._start = np.append(0.0, table.time[drops])

@@ -82,7 +82,7 @@ implements(api.tabulate, LogRank)(api.add_values)
 
 
 @implements(api.score_cuts, LogRank)
-def _score_cuts(
+def score_cuts(
     self: LogRank, cells: np.ndarray, order: np.ndarray, sizes: np.ndarray, scores: np.ndarray
 ) -> None:
     """The exact numerator over the variance E_left E_right / E, which needs no pass over time."""
@@ -98,7 +98,7 @@ def _score_cuts(
 
 
 @implements(api.score_groups, LogRank)
-def _score_groups(self: LogRank, cells: np.ndarray, slots: np.ndarray) -> float:
+def score_groups(self: LogRank, cells: np.ndarray, slots: np.ndarray) -> float:
     """The Poisson deviance. With few events per group, the sum of (O - E)²/E is far too large."""
     score = 0.0
     for slot in slots:
@@ -114,7 +114,7 @@ implements(api.n_orderings, LogRank)(api.one_ordering)
 
 
 @implements(api.sort_key, LogRank)
-def _sort_key(self: LogRank, cell: np.ndarray, ordering: int) -> float:
+def relative_rate(self: LogRank, cell: np.ndarray, ordering: int) -> float:
     return cell[1] / cell[2] if cell[2] > 0 else 1.0
 
 
@@ -233,7 +233,7 @@ def _compare_trend(self: LogRank, table: Table) -> Result:
 
 
 @implements(api.safe_log_p, LogRank)
-def _safe_log_p(
+def saddlepoint_log_p(
     self: LogRank, table: Table, n_groups: int, result: Result, thin_below: float, is_trend: bool
 ) -> float:
     """The Poisson deviance, the leading term of the saddlepoint tail, over its quadratic form.

@@ -1,6 +1,8 @@
 """What a tree says of a class or numeric outcome in each node. Only aggregates are kept."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +41,11 @@ class Reached(NamedTuple):
     @property
     def row_weights(self) -> np.ndarray:
         return self.counts if self.weights is None else self.counts * self.weights
+
+    def leaves(self) -> Iterator[tuple[int, slice]]:
+        """Each leaf, and its stretch of the arrays."""
+        starts = np.flatnonzero(np.diff(self.leaf, prepend=-1, append=-1)).tolist()
+        return ((int(self.leaf[start]), slice(start, stop)) for start, stop in pairwise(starts))
 
     def total(self, tree: Tree, values: np.ndarray) -> np.ndarray:
         """Per node, the sum of values given for each of the rows."""

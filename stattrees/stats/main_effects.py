@@ -1,0 +1,109 @@
+"""The model without interactions, against which a treatment tree tests.
+
+It holds the treatment and a flexible main effect of each prognostic predictor. Left out, those
+would make a constant hazard or odds ratio look as if it varied with the baseline risk.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit
+
+from stattrees.inputs.codes import Codes
+
+IDENTITY, LOG, LOGIT = range(3)
+# The model has a term for so many informative cases, within these bounds.
+_CASES_PER_TERM, _FEWEST_TERMS, _MOST_TERMS = 10, 6, 80
+_RIDGE = 1.0  # on standardised terms; keeps separated ones finite
+
+
+def _terms(codes: Codes, j: int, counts: np.ndarray) -> np.ndarray:
+    """Terms by codes: a line that bends at the tertiles, or the commonest levels; and missing."""
+    values = codes.highest[codes.starts[j] : codes.starts[j + 1]]
+    sizes, numbers = np.bincount(codes.matrix[j], counts, len(values)), np.arange(len(values))
+    if codes.ordered[j]:
+        shares = np.cumsum(sizes[1:]) / sizes[1:].sum()
+        low, first, second, high = values[1 + np.searchsorted(shares, [0.005, 0.33, 0.67, 0.995])]
+        lines = [np.clip(values, knot, high) - knot for knot in np.unique([low, first, second])]
+        terms = np.nan_to_num([*lines, numbers == 0])
+    else:
+        terms = 1.0 * (numbers == np.argsort(-sizes, kind="stable")[1:_MOST_TERMS, np.newaxis])
+    terms = terms[np.ptp(terms[:, sizes > 0], axis=1) > 0]
+    terms = terms / np.abs(terms).max(axis=1, keepdims=True)
+    terms -= (terms @ sizes / sizes.sum())[:, np.newaxis]
+    return terms / np.sqrt(terms**2 @ sizes / sizes.sum())[:, np.newaxis]
+
+
+def _design(
+    codes: Codes, usable: np.ndarray, counts: np.ndarray, residual: np.ndarray, n_terms: int
+) -> np.ndarray:
+    """Rows by terms. Without room for all, the most prognostic predictors enter first."""
+    strength = []
+    for j in usable:
+        sums = np.bincount(
+            codes.matrix[j], counts * residual, codes.starts[j + 1] - codes.starts[j]
+        )
+        strength.append(np.abs(_terms(codes, j, counts) @ sums).max(initial=0))
+    columns: list[np.ndarray] = []
+    for j in usable[np.argsort(strength, kind="stable")[::-1]]:
+        columns += [
+            term[codes.matrix[j]] for term in _terms(codes, j, counts)[: n_terms - len(columns)]
+        ]
+        if len(columns) == n_terms:
+            break
+    return np.column_stack([np.ones(len(counts)), *columns])
+
+
+def breslow(
+    time: np.ndarray, event: np.ndarray, entry: np.ndarray | None, counts: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """From log hazard ratios to each row's expected events. Times must be sorted."""
+    event_times = np.unique(time[event])
+    last = np.searchsorted(event_times, time, side="right")
+    first = np.zeros_like(last) if entry is None else np.searchsorted(event_times, entry, "right")
+    size = len(event_times) + 1
+    events = np.bincount(last, counts * event, size)[1:]
+
+    def expected(eta: np.ndarray) -> np.ndarray:
+        risk = np.exp(eta - eta.max())
+        leaving = np.bincount(last, counts * risk, size) - np.bincount(first, counts * risk, size)
+        at_risk = np.cumsum(leaving[::-1])[::-1][1:]
+        hazard = np.append(0.0, np.cumsum(events / np.maximum(at_risk, 1e-300)))
+        return risk * (hazard[last] - hazard[first])
+
+    return expected
+
+
+def fitted_means(
+    codes: Codes,
+    usable: np.ndarray,
+    treated: np.ndarray,
+    y: np.ndarray,
+    counts: np.ndarray,
+    link: int,
+    expected: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> np.ndarray:
+    """Each row's expected outcome, by Newton's method. For survival, `expected` is `breslow`'s."""
+    mean_of = expected or {IDENTITY: lambda eta: eta, LOG: np.exp, LOGIT: expit}[link]
+    n, overall = counts.sum(), np.average(y, weights=counts)
+    informative = (
+        n if link == IDENTITY else n * (overall if expected else min(overall, 1 - overall))
+    )
+    n_terms = int(np.clip(informative / _CASES_PER_TERM, _FEWEST_TERMS, _MOST_TERMS))
+    residual = y - (expected(np.zeros(len(y))) if expected else overall)
+    X = np.column_stack([_design(codes, usable, counts, residual, n_terms), treated - 0.5])
+    ridge = np.full(X.shape[1], _RIDGE)
+    ridge[[0, -1]] = 1e-9
+
+    beta = np.zeros(X.shape[1])
+    for iteration in range(40):
+        mean = mean_of(X @ beta)
+        # The curvature changes little after the first steps, and is what takes the time.
+        if iteration < 5 or iteration % 5 == 0:
+            variance = {IDENTITY: 1.0, LOG: mean, LOGIT: mean * (1 - mean)}[link]
+            curvature = (X.T * (counts * variance)) @ X + np.diag(ridge)
+        step = np.linalg.solve(curvature, X.T @ (counts * (y - mean)) - ridge * beta)
+        beta += step if link == IDENTITY else step / max(1.0, np.abs(step).max())
+        if link == IDENTITY or np.abs(step[1:]).max() < 1e-4:
+            break
+    return mean_of(X @ beta)
