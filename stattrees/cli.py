@@ -48,6 +48,7 @@ def _with_option_names(message: str) -> str:
 
 def _add_data_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="FILE", help="the table")
+    parser.add_argument("--sheet", metavar="NAME", help="of a workbook; default: the first")
     one: dict[str, Any] = {"metavar": "COLUMN"}
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
     add = parser.add_argument_group("outcome").add_argument
@@ -129,7 +130,9 @@ def _analyze(options: dict[str, Any]) -> stattrees.Analysis:
         for column in options.pop(scale, ()):
             if scales.setdefault(column, scale) != scale:
                 raise InputError(f"{column!r} is both {scales[column]} and {scale}. Choose one.")
-    return stattrees.analyze(**options, **({"scales": scales} if scales else {}))
+    if scales:
+        options["scales"] = scales
+    return stattrees.analyze(**options)
 
 
 def _fit(options: dict[str, Any]) -> None:

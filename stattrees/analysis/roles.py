@@ -10,7 +10,8 @@ from pandas.api.types import is_list_like
 
 from stattrees.inputs.errors import InputError, unknown_column
 from stattrees.inputs.screening import identifier_reason, leak_reason
-from stattrees.inputs.targets import surv
+from stattrees.inputs.table import as_vector
+from stattrees.inputs.targets import read_target, surv
 
 FIT_ROLES = ("survey_weight", "freq_weight", "strata", "cluster", "treatment")
 
@@ -113,7 +114,7 @@ def _screen(
 ) -> tuple[list[Any], list[str]]:
     known, outcomes = _known_outcomes(y, outcome_type)
     # In a table of counts, a row is a cell, so a column may well differ in every row.
-    counts = None if roles.freq_weight is None else data[roles.freq_weight]
+    counts = None if roles.freq_weight is None else _numbers(data[roles.freq_weight])
     is_table_of_counts = counts is not None and pd.to_numeric(counts, "coerce").mean() >= 2
     chosen, notices = [], []
     for name in names:
@@ -127,17 +128,21 @@ def _screen(
     return chosen, notices
 
 
+def _numbers(column: pd.Series) -> pd.Series:
+    return pd.Series(as_vector(column, "y").as_numbers().column)
+
+
 def _known_outcomes(y: Any, outcome_type: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Where the outcome is known, and its values there. Fitting reports an unusable outcome."""
     if outcome_type == "survival":
         known = ~np.isnan(y["time"])
         outcomes = {"time": y["time"][known], "event": y["event"][known]}
     elif outcome_type == "classes":
-        codes = pd.factorize(y)[0]
+        codes = pd.factorize(read_target(y, "classes")[0].column)[0]
         known = codes >= 0
         outcomes = {"classes": codes[known]}
     else:
-        values = pd.to_numeric(y, "coerce").to_numpy(float, na_value=np.nan)
+        values = pd.to_numeric(_numbers(y), "coerce").to_numpy(float, na_value=np.nan)
         known = np.isfinite(values)
         outcomes = {"number": values[known]}
     return known, outcomes if known.any() else {}

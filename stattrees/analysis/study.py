@@ -18,6 +18,7 @@ from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.inputs.errors import DataWarning, InputError, listed
 from stattrees.inputs.files import read
+from stattrees.inputs.labels import series_on_scale, variable_of
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import time_points
 
@@ -193,6 +194,7 @@ def analyze(
     strata: Any = None,
     cluster: Any = None,
     model: Any = None,
+    sheet: str | int | None = None,
     **settings: Any,
 ) -> Analysis:
     """Fit a model to named columns of a table.
@@ -219,6 +221,8 @@ def analyze(
     model : estimator or {"tree", "spss", "forest"}, optional
         By default the significance tree that suits the outcome. "forest" is the forest that
         suits it, with `random_state=0`. An estimator is copied.
+    sheet : str or int, optional
+        The sheet to read, if `data` is the path of a workbook.
     **settings
         Parameters of the model, such as `max_depth`. `scales` may also name the target.
 
@@ -244,9 +248,12 @@ def analyze(
     )
     scales = declared_scales(model, settings.pop("scales", None))
     named = [column for _, column in roles.columns()] + list(scales)
-    frame, notices = _load(data, named, predictors, as_names(exclude))
+    frame, notices = _load(data, named, predictors, as_names(exclude), sheet)
     roles.check(frame)
     check_columns(frame, list(scales), "scales")
+    if target in scales:
+        frame = frame.copy(deep=False)
+        frame[target] = series_on_scale(frame[target], scales[target])
     model, choice = choose_model(frame, roles, model, scales.get(target), settings)
     y = roles.outcome(frame, model._outcome == "classes" and target in scales)
     chosen, screened = choose_predictors(frame, roles, y, model._outcome, predictors, exclude)
@@ -256,22 +263,31 @@ def analyze(
         model.fit(frame[chosen], y, **roles.weights(frame))
     if time is not None:
         model.outcome_name_ = str(time)
+        model.schema_ = replace(model.schema_, outcome_label=variable_of(frame, time).label)
     used = frame[chosen + [column for _, column in roles.columns()]]
-    return Analysis(model, used, roles, chosen, choice + notices + screened + model.notices_)
+    return Analysis(
+        model,
+        used,
+        roles,
+        chosen,
+        list(dict.fromkeys(choice + notices + screened + model.notices_)),
+    )
 
 
 def _load(
-    data: Any, named: list[Any], predictors: Any, exclude: list[Any]
+    data: Any, named: list[Any], predictors: Any, exclude: list[Any], sheet: str | int | None
 ) -> tuple[pd.DataFrame, list[str]]:
     if isinstance(data, pd.DataFrame):
         if data.columns.has_duplicates:
             repeated = data.columns[data.columns.duplicated()].unique()
             raise InputError(f"Several columns are named {listed(repeated)}. Rename them.")
+        if sheet is not None:
+            raise InputError("sheet applies to the path of a workbook. Leave it out.")
         check_columns(data, exclude, "exclude")
         return data, list(data.attrs.get("notices", []))
     if not isinstance(data, str | PathLike):
         raise InputError(f"data is a {type(data).__name__}. Give a DataFrame or a file's path.")
     use = None if predictors is None else named + as_names(predictors)
     wanted = use or named
-    frame = read(data, use, [name for name in exclude if name not in wanted])
+    frame = read(data, use, [name for name in exclude if name not in wanted], sheet=sheet)
     return frame, list(frame.attrs.get("notices", []))

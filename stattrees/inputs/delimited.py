@@ -16,7 +16,8 @@ import pandas as pd
 from charset_normalizer import from_bytes
 
 from stattrees.inputs import cells
-from stattrees.inputs.errors import InputError, listed, unknown_column
+from stattrees.inputs.errors import InputError, listed
+from stattrees.inputs.frames import chosen_columns, whole_as_integers
 
 # Guesses among more code pages than these garble Western text: Muñoz becomes Muńoz.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -48,9 +49,28 @@ class Table:
 def read_delimited(file: Path, use: list[str] | None, skip: list[str]) -> pd.DataFrame:
     """Read a text table. See `files.read`."""
     notices: list[str] = []
-    table = _find_table(_as_utf8(file, notices), file, notices)
+    return _read(_find_table(_as_utf8(file, notices), file, notices), file, use, skip, notices)
+
+
+def read_cells(
+    data: bytes, file: Path, use: list[str] | None, skip: list[str], notices: list[str]
+) -> pd.DataFrame:
+    """Read a sheet's cells, written with tabs between them and points in their numbers."""
+    return _read(_find_table(data, file, notices, "\t"), file, use, skip, notices, ".")
+
+
+def _read(
+    table: Table,
+    file: Path,
+    use: list[str] | None,
+    skip: list[str],
+    notices: list[str],
+    decimal: str | None = None,
+) -> pd.DataFrame:
     sample = _columns([row for _, row in islice(table.records(), SAMPLE_ROWS)])
-    decimal, decimal_is_known = _decimal_mark(sample, table.separator)
+    decimal, decimal_is_known = (
+        (decimal, False) if decimal else _decimal_mark(sample, table.separator)
+    )
     if decimal == table.separator:
         notices.append("Commas inside quoted numbers were read as decimal marks.")
     raw, rows = _without_empty_rows(_parse(table, sample, decimal), notices)
@@ -62,7 +82,9 @@ def read_delimited(file: Path, use: list[str] | None, skip: list[str]) -> pd.Dat
 
     source = cells.Source(decimal, decimal_is_known, line_of)
     named = _name_columns(table.header, raw, notices)
-    columns = {name: _typed(name, named[name], source) for name in _chosen(list(named), use, skip)}
+    columns = {
+        name: _typed(name, named[name], source) for name in chosen_columns(list(named), use, skip)
+    }
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
     frame.attrs["notices"] = notices + source.notices()
     return frame
@@ -121,9 +143,9 @@ def _filled(row: Row) -> Row:
     return [cell.strip() for cell in row if cell.strip()]
 
 
-def _find_table(data: bytes, file: Path, notices: list[str]) -> Table:
+def _find_table(data: bytes, file: Path, notices: list[str], separator: str = "") -> Table:
     declared = re.match(rb'"?sep=([ -~\t])"?[,;\t]*\n', data, re.IGNORECASE)
-    separator = declared[1].decode() if declared else _separator(data, file)
+    separator = separator or (declared[1].decode() if declared else _separator(data, file))
     records = islice(_records(data, separator), bool(declared), None)
     top = list(islice((record for record in records if _filled(record[1])), SAMPLE_ROWS))
     if not top:
@@ -389,25 +411,7 @@ def _name_columns(
     return named
 
 
-def _chosen(names: list[str], use: list[str] | None, skip: list[str]) -> list[str]:
-    known = set(names)
-    for role, asked in (("the columns to use", use or []), ("the columns to leave out", skip)):
-        for name in asked:
-            if name not in known:
-                raise unknown_column(name, names, role)
-    wanted = (known if use is None else set(use)) - set(skip)
-    return [name for name in names if name in wanted]
-
-
 def _typed(name: str, column: pd.Series, source: cells.Source) -> pd.Series:
-    if _is_text(column):
-        column = cells.convert(name, column.array, source)
-    # Whole numbers get one type, whether written 12 or 12.0 and whatever rows were left out.
-    values = column.to_numpy() if column.dtype.kind == "f" else None
-    if values is not None and _all_whole(values[:SAMPLE_ROWS]) and _all_whole(values):
-        return column.astype("int64")
-    return column
-
-
-def _all_whole(values: np.ndarray) -> bool:
-    return bool(((values == np.rint(values)) & (np.abs(values) < 2**53)).all())
+    return whole_as_integers(
+        cells.convert(name, column.array, source) if _is_text(column) else column
+    )

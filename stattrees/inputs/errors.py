@@ -19,6 +19,15 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def unreadable(file: object, kind: str, cause: object) -> InputError:
+    """The error for a file that its reader gave up on."""
+    return InputError(
+        f"'{file}' cannot be read as {kind} file ({str(cause).strip().rstrip('.')}). It may be "
+        "damaged, protected by a password, or another kind of file under the wrong ending. Save "
+        "it again from the program that made it."
+    )
+
+
 def unknown_column(name: object, columns: Iterable[object], role: str) -> InputError:
     """The error for a column that is not there, with the nearest name that is."""
     names = {str(column).casefold(): column for column in columns}

@@ -1,35 +1,51 @@
 """From a file to a DataFrame."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
+from stattrees.inputs import packages, workbooks
 from stattrees.inputs.delimited import read_delimited
 from stattrees.inputs.errors import InputError
+from stattrees.inputs.parquet import read_parquet
 
-READERS = {".csv": read_delimited, ".tsv": read_delimited, ".txt": read_delimited}
+READERS: dict[str, Callable[..., pd.DataFrame]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
+    **dict.fromkeys(workbooks.SUFFIXES, workbooks.read_workbook),
+    ".parquet": read_parquet,
+    **dict.fromkeys(packages.FORMATS, packages.read_package),
+}
 
 
 def read(
-    path: str | PathLike[str], use: Iterable[str] | None = None, skip: Iterable[str] | None = None
+    path: str | PathLike[str],
+    use: Iterable[str] | None = None,
+    skip: Iterable[str] | None = None,
+    *,
+    sheet: str | int | None = None,
 ) -> pd.DataFrame:
-    """Read a table from a CSV, TSV or TXT file.
+    """Read a table from a text, Excel, Parquet, SPSS, Stata or SAS file.
 
     Parameters
     ----------
     path : str or path
-        The file. Its separator, header line and number and date spellings are worked out.
+        The file, whose ending tells its kind. In text and in sheets, the header line and the
+        spellings of numbers and dates are worked out.
     use : list of str, optional
         The only columns to read. Values in the others cannot cause an error.
     skip : list of str, optional
         Columns not to read.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 0. By default the first with any cells.
 
     Returns
     -------
     pandas.DataFrame
-        Numbers, booleans, dates and unordered categoricals, in the file's column order.
+        Numbers, booleans, dates and categoricals, in the file's column order. A labelled
+        column holds its labels, in the order of their codes.
         ``attrs["notices"]`` lists, as sentences, what was left out or reinterpreted.
 
     Raises
@@ -53,13 +69,20 @@ def read(
             f"'{file}' is not a kind of file that can be read ({', '.join(READERS)}). "
             "Save the table as CSV."
         )
+    if sheet is not None:
+        if reader is not workbooks.read_workbook:
+            raise InputError(f"'{file}' is not a workbook, so it has no sheets. Leave sheet out.")
+        reader = partial(reader, sheet=sheet)
     try:
-        return reader(file, _as_list(use), _as_list(skip) or [])
+        frame = reader(file, _as_list(use), _as_list(skip) or [])
     except OSError as error:
         raise InputError(
             f"'{file}' cannot be opened: {error.strerror}. "
             "Check its permissions, and close any program that is using it."
         ) from error
+    if len(frame.columns) and not len(frame):
+        raise InputError(f"'{file}' has column names but no rows of data. Export it again.")
+    return frame
 
 
 def _as_list(names: Iterable[str] | None) -> list[str] | None:

@@ -5,14 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from stattrees.inputs.columns import Column
+from stattrees.inputs.labels import real_values
 from stattrees.inputs.predictors import INCOMPLETE, Source
 from stattrees.inputs.table import Table
+
+
+def _gaps(column: Column) -> np.ndarray:
+    """Labelled missing codes are gaps in an order, and levels otherwise."""
+    return np.asarray(pd.isna(real_values(column) if getattr(column, "ordered", False) else column))
 
 
 def all_missing(table: Table) -> np.ndarray:
     missing = np.ones(table.shape[0], dtype=bool)
     for j in range(table.shape[1]):
-        missing &= pd.isna(table.column(j))
+        missing &= _gaps(table.column(j))
         if not missing.any():
             break
     return missing
@@ -22,7 +29,7 @@ def any_missing(table: Table) -> np.ndarray:
     """An empty column is no predictor, so it costs no rows."""
     missing = np.zeros(table.shape[0], dtype=bool)
     for column in table.columns():
-        if not (gaps := np.asarray(pd.isna(column))).all():
+        if not (gaps := _gaps(column)).all():
             missing |= gaps
     return missing
 

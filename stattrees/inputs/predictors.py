@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -21,6 +22,18 @@ from stattrees.inputs.columns import (
     zone_of,
 )
 from stattrees.inputs.errors import InputError, listed
+from stattrees.inputs.labels import (
+    ValueLabel,
+    Variable,
+    as_numbers,
+    labels_of,
+    non_answer_notice,
+    off_scale,
+    on_scale,
+    restored,
+    variable_of,
+    without,
+)
 from stattrees.inputs.schema import NOT_FINITE, UNSEEN, Predictor, Scale, find_column
 from stattrees.inputs.screening import is_text_identifier
 from stattrees.inputs.table import Table, Vector, refuse_duplicates
@@ -73,18 +86,69 @@ def read_predictors(
     n_cases = counts.sum()
     sources = []
     for j, (name, column) in enumerate(zip(names, table.columns(), strict=True)):
+        variable = variable_of(table, name)
+        column = restored(column, variable)
+        if asked.get(j) in ("nominal", "ordinal"):
+            column = on_scale(column, variable, asked[j])
+        as_given, floating = column, _floating(column, asked.get(j))
+        column = without(column, floating)
+        if asked.get(j) == "continuous":
+            column = as_numbers(column)
         kind = kind_of(_take(column, rows) if column.dtype.kind == "O" else column)
         scale = _scale(name, column, kind, asked.get(j))
         if kind in ("number", "float32") and not all_finite:
             _refuse_infinite(Vector(column, name, table.index), rows)
         if scale == "continuous":
-            sources.append(_continuous(name, column, rows, kind))
+            source = _continuous(name, column, rows, kind)
         else:
             may_be_identifier = kind in ("text", "mixed") and scale == "nominal" and j not in asked
-            sources.append(
-                _with_levels(name, column, rows, kind, scale, counts, n_cases, may_be_identifier)
+            source = _with_levels(
+                name, column, rows, kind, scale, counts, n_cases, may_be_identifier
             )
+        sources.append(_with_labels(source, as_given, variable, floating))
     return sources
+
+
+def _floating(column: Column, asked: Scale | None) -> list[ValueLabel]:
+    """The labels that join the missing values. In a nominal predictor they all stay levels."""
+    ordered = asked != "nominal" if asked else getattr(column, "ordered", False)
+    return off_scale(column, ordered=True) if ordered else []
+
+
+def _with_labels(
+    source: Source, column: Column, variable: Variable, floating: list[ValueLabel]
+) -> Source:
+    """Add what the file said of the column to its predictor."""
+    labels = labels_of(column)
+    if not labels and variable == Variable():
+        return source
+    predictor = source.predictor
+    if column.dtype.kind in "iufmM" and not variable.describes(as_floats(column, predictor.kind)):
+        variable = Variable(variable.label)  # the column has been recoded since it was read
+    ranges = [(low, high) for low, high in variable.missing_ranges]
+    ranges += [(x.code, x.code) for x in labels if x.missing or x in floating]
+    names, notice = list(variable.missing_labels), variable.notice
+    has_blanks = True  # among numbers, a missing code can no longer be told from a blank
+    if labels:
+        kept = _take(column, source.rows)
+        found = set(kept.categories[occurring(kept.codes, len(kept.categories))])
+        named = [label for label in floating if label in found]
+        notice = non_answer_notice(predictor.name, [x for x in named if not x.missing]) or (
+            notice if names else None
+        )
+        has_blanks = bool(kept.isna().any())
+        names = [*names * has_blanks, *map(str, map(plain, named))]
+    pairs = [(x.code, str(plain(x))) for x in labels] or [(c, x) for c, x in variable.value_labels]
+    code_of: dict[Level, Level] = {text: code for code, text in pairs}
+    predictor = replace(
+        predictor,
+        variable_label=variable.label,
+        codes=tuple(code_of.get(level, level) for level in predictor.levels) if labels else (),
+        value_labels=tuple(pairs),
+        missing_ranges=tuple(dict.fromkeys(ranges)),
+        missing_labels=tuple(dict.fromkeys(names + ["missing"] * has_blanks)) if names else (),
+    )
+    return source._replace(predictor=predictor, notice=source.notice or notice)
 
 
 def _asked_scales(scales: Mapping[Any, Scale] | None, names: list[str]) -> dict[int, Scale]:

@@ -171,7 +171,11 @@ def make_sample(
         sources = [without_gaps(source) for source in sources]
     if missing == "impute":
         sources = [imputed(source, counts) for source in sources]
-    schema = Schema(tuple(source.predictor for source in sources), table.names is not None)
+    schema = Schema(
+        tuple(source.predictor for source in sources),
+        table.names is not None,
+        target.variable.label,
+    )
     notices += _column_notices(sources)
     if order is not None:
         counts = counts if freq_weight is None else counts[order]

@@ -28,6 +28,7 @@ from stattrees.inputs.columns import (
     zone_of,
 )
 from stattrees.inputs.errors import InputError, listed, unknown_column
+from stattrees.inputs.labels import ValueLabel, as_numbers, in_ranges, numbers_in_ranges
 from stattrees.inputs.table import Table, Vector, as_table, refuse_duplicates
 
 Scale: TypeAlias = Literal["nominal", "ordinal", "continuous"]
@@ -45,6 +46,17 @@ class Predictor:
     ignored: str | None = None  # why it is never tried
     kind: Kind = "number"  # what the column held
     zone: str | None = None  # the time zone in which its dates are shown
+    variable_label: str | None = None
+    codes: tuple[Level, ...] = ()  # if `levels` are value labels, the file's code for each
+    value_labels: tuple[tuple[Level, str], ...] = ()  # every labelled code, with its label
+    missing_ranges: tuple[tuple[Level, Level], ...] = ()  # codes that are missing unless levels
+    missing_labels: tuple[str, ...] = ()  # what the missing values were, if some had a label
+
+    def __post_init__(self) -> None:
+        """Take lists too, which is what JSON makes of tuples."""
+        for name, items in vars(self).items():
+            if isinstance(items, list):
+                vars(self)[name] = tuple(tuple(x) if isinstance(x, list) else x for x in items)
 
     def label(self, value: float) -> str:
         """The text for a value in value space."""
@@ -72,7 +84,7 @@ class Predictor:
                 )
             return value
         try:
-            parsed = self._parse(users_value)
+            parsed = self._parse(self._code(users_value))
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"{self.name!r} holds {KIND_WORDS[self.kind]}, so {listed([users_value])} cannot "
@@ -85,6 +97,7 @@ class Predictor:
         if self.scale != "continuous":
             codes, distinct = factorize(column)
             return np.array([*map(self._level_value, distinct), np.nan]).take(codes)
+        column = self._without_labels(column)
         kind = kind_of(column)
         if kind != self.kind and not (kind in NUMERIC and self.kind in NUMERIC):
             if pd.isna(column).all():
@@ -95,6 +108,8 @@ class Predictor:
                 f"holds {KIND_WORDS[kind]}. Convert it with pd.{convert or 'to_numeric'}."
             )
         values = as_floats(column, kind)
+        if self.missing_ranges:
+            values = np.where(numbers_in_ranges(values, self.missing_ranges), np.nan, values)
         if (
             kind == "date"
             and bool(zone_of(column)) != bool(self.zone)
@@ -112,16 +127,42 @@ class Predictor:
         return values
 
     @cached_property
+    def _code_of_text(self) -> dict[str, Level]:
+        """Codes by their labels, and by their own spelling."""
+        spelled = {str(code): code for code, _ in self.value_labels}
+        return spelled | {text: code for code, text in self.value_labels}
+
+    def _code(self, value: Any) -> Any:
+        """The code of a label. Any other value is returned as it is."""
+        if not isinstance(value, str):
+            return value
+        return self._code_of_text.get(value, getattr(value, "code", value))
+
+    def _without_labels(self, column: Column) -> Column:
+        column = as_numbers(column)
+        if not self.value_labels or kind_of(column) not in ("text", "mixed"):
+            return column
+        rows, distinct = factorize(column)
+        codes = [self._code(value) for value in distinct]
+        codes = [None if in_ranges(plain(code), self.missing_ranges) else code for code in codes]
+        return np.array([*codes, None], dtype=object)[rows]
+
+    @cached_property
     def _positions(self) -> dict[Level, int]:
         """Levels by value and by text, since a file may give 1 where training had "1"."""
-        by_text: dict[Level, int] = {str(level): i for i, level in enumerate(self.levels)}
-        return by_text | {level: i for i, level in enumerate(self.levels)}
+        levels = self.codes or self.levels
+        by_text: dict[Level, int] = {str(level): i for i, level in enumerate(levels)}
+        return by_text | {level: i for i, level in enumerate(levels)}
 
     def _level_value(self, raw: Any) -> float:
         level = plain(raw)
+        if self.codes or (isinstance(raw, ValueLabel) and level not in self._positions):
+            level = plain(self._code(raw))
         if self.kind == "float32" and isinstance(level, float):
             level = plain(np.float32(level))
-        return float(self._positions.get(level, self._positions.get(str(level), UNSEEN)))
+        is_missing = getattr(raw, "missing", False) or in_ranges(level, self.missing_ranges)
+        otherwise = np.nan if is_missing else UNSEEN
+        return float(self._positions.get(level, self._positions.get(str(level), otherwise)))
 
     def _parse(self, value: Any) -> Any:
         if self.kind in NUMERIC:
@@ -167,6 +208,7 @@ class Schema:
 
     predictors: tuple[Predictor, ...]
     named: bool  # whether X had column names
+    outcome_label: str | None = None
 
     def position(self, name: Any, role: str) -> int:
         """The position of a predictor given by name or position in the argument `role`."""

@@ -1,7 +1,7 @@
 """X as a list of columns, and the arguments that hold one value for each of its rows."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 
 from stattrees.inputs.columns import Column, as_column
 from stattrees.inputs.errors import InputError, listed
+from stattrees.inputs.labels import Variable, as_numbers, real_values, restored, variable_of
 
 # From this many columns on, it pays to look for those that share one array.
 _MANY_COLUMNS = 64
@@ -23,6 +24,7 @@ class Table:
     data: Any
     names: list[str] | None  # None for arrays, and for frames with the default 0, 1, 2, ...
     index: pd.Index | None
+    attrs: dict = field(default_factory=dict)  # those of the DataFrame
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,7 +73,7 @@ def as_table(X: Any) -> Table:
         return Table(X, None, None)
     labels = X.columns.tolist()
     names = None if labels == list(range(len(labels))) else [str(label) for label in labels]
-    return Table(X.to_numpy() if _is_one_array(X) else X, names, X.index)
+    return Table(X.to_numpy() if _is_one_array(X) else X, names, X.index, X.attrs)
 
 
 def _as_array(values: Any) -> np.ndarray:
@@ -114,6 +116,11 @@ class Vector:
     column: Column
     name: str
     index: pd.Index | None
+    variable: Variable = Variable()
+
+    def as_numbers(self) -> "Vector":
+        """With the codes in place of any value labels."""
+        return replace(self, column=as_numbers(self.column))
 
     def refuse(self, bad: np.ndarray, rule: str) -> None:
         """Raise an error that names the first bad row, if there is one."""
@@ -155,4 +162,6 @@ def as_vector(values: Any, role: str) -> Vector:
         )
     name = getattr(values, "name", None)
     index = values.index if isinstance(values, pd.Series) else None
-    return Vector(as_column(values), role if name is None else str(name), index)
+    variable = variable_of(values, name)
+    column = real_values(restored(as_column(values), variable))
+    return Vector(column, role if name is None else str(name), index, variable)

@@ -21,6 +21,7 @@ from stattrees.inputs.columns import (
     plain,
 )
 from stattrees.inputs.errors import InputError, listed
+from stattrees.inputs.labels import ValueLabel, labels_of, on_scale
 from stattrees.inputs.ranks import sort_order
 from stattrees.inputs.table import Vector, as_vector
 
@@ -85,7 +86,7 @@ def surv(
     event : array-like
         Status at that time. Booleans and 0/1 are understood; other codes need `event_value`.
     event_value : scalar or list, optional
-        The codes that mean the event happened.
+        The codes that mean the event happened, or their value labels.
     censored : scalar or list, optional
         The codes that mean it did not. Required when there are three or more codes.
     competing : scalar or list, optional
@@ -105,9 +106,17 @@ def surv(
     >>> surv([5, 8], ["dead", "alive"], event_value="dead").tolist()
     [(True, 5.0), (False, 8.0)]
     """
-    times, status = as_vector(time, "time"), as_vector(event, "event")
+    times, status = as_vector(time, "time").as_numbers(), as_vector(event, "event")
     status.check_matches(repr(times.name), len(times.column), times.index)
-    codes, distinct = factorize(status.column)
+    column = on_scale(status.column, status.variable, "nominal")
+    if labels := labels_of(column):
+        event_value, censored, competing = (
+            _as_labels(given, labels) for given in (event_value, censored, competing)
+        )
+        used = {label.code for label in labels_of(column.remove_unused_categories())}
+        if event_value is None and used <= {0, 1}:
+            column = status.as_numbers().column
+    codes, distinct = factorize(column)
     present = occurring(codes, len(distinct))
     is_event = np.zeros(len(distinct) + 1, dtype=bool)  # the last entry serves code -1
     found = [plain(value) for value in distinct[present]]
@@ -118,7 +127,7 @@ def surv(
     target = np.empty(len(codes), dtype=fields + [("entry", float)] * (entry is not None))
     target["time"] = np.where(codes < 0, np.nan, _follow_up(times))
     if entry is not None:
-        entries = as_vector(entry, "entry")
+        entries = as_vector(entry, "entry").as_numbers()
         entries.check_matches(repr(times.name), len(times.column), times.index)
         target["entry"] = _entry_times(entries, times.name, target["time"])
         target["time"][np.isnan(target["entry"])] = np.nan
@@ -127,6 +136,18 @@ def surv(
         is_event[present] = [code in others for code in found]
         target["competing"] = is_event[codes] & ~np.isnan(target["time"])
     return target
+
+
+def _as_labels(given: Any, labels: list[ValueLabel]) -> list[Any] | None:
+    """The user's statuses, each a label or a code, as labels."""
+    if given is None:
+        return None
+    label_of = {label.code: plain(label) for label in labels}
+    named = []
+    for value in _as_list(given):
+        codes = set() if value in labels else _matching(value, list(label_of))
+        named += [label_of[code] for code in codes] or [value]
+    return named
 
 
 def _event_codes(
@@ -246,6 +267,8 @@ def read_target(y: Any, outcome: OutcomeType) -> tuple[Vector, np.ndarray]:
             DataConversionWarning,
             stacklevel=4,
         )
+    if outcome == "numbers":
+        target = target.as_numbers()
     return target, np.asarray(pd.isna(target.column))
 
 
@@ -254,6 +277,8 @@ def make_classes(name: str, column: Column) -> Classes:
     codes, distinct = factorize(column)
     present = occurring(codes, len(distinct))
     labels = np.asarray(distinct[present])
+    if labels_of(column):
+        labels = np.array([plain(label) for label in labels], dtype=object)
     if labels.dtype == object:
         labels = pd.Series(labels, dtype=object).infer_objects().to_numpy()
     declared = isinstance(column, pd.Categorical)

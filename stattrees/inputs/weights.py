@@ -11,6 +11,7 @@ MAX_CASES = 10**12
 
 
 def read_weights(weights: Vector, what: str) -> np.ndarray:
+    weights = weights.as_numbers()
     kind = kind_of(weights.column)
     if kind not in NUMERIC:
         raise InputError(

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from stattrees.output.numbers import counted, percent, rounded, to_precision
-from stattrees.output.text import notices_text, one_line, paragraph
+from stattrees.output.text import legend, notices_text, one_line, paragraph
 
 _MOST_PREDICTORS = 20
 _SCORES = {"classes": "accuracy", "numbers": "R-squared", "survival": "concordance"}
@@ -99,5 +99,6 @@ def forest_study_text(
     body = ["", "No case is out of bag, so there is no accuracy or importance to show."]
     if results:
         body = [*_accuracy(model._outcome, results[0]), *_importance(results[1])]
+        body += legend(model, results[1]["predictor"].head(_MOST_PREDICTORS))
         body += ["", _footnote(model._outcome, times)]
     return "\n".join([*_heading(model), *body, *notices_text(notices)])

@@ -3,13 +3,14 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from stattrees.estimators.forest_trees import ForestTree
 from stattrees.estimators.impurity import ImpurityTree
+from stattrees.inputs.labels import in_ranges
 from stattrees.inputs.schema import Predictor
 from stattrees.output.numbers import counted, p_text, percent, rounded, short_cut, to_precision
 from stattrees.tree.curves import THIN_RISK_SET, SurvivalEstimates
@@ -23,6 +24,7 @@ WIDTH = 100
 _LABEL_WIDTH = 44
 _CLASS_WIDTH = 24
 _LONGEST_CUT = 9  # characters; a longer one is rounded
+_MOST_VALUE_LABELS = 7
 _MOST_CLASSES = 5  # with more, only the predicted class is shown
 
 _TEST_NAMES = {
@@ -340,6 +342,26 @@ def notices_text(notices: Sequence[str]) -> list[str]:
     return ["", "Notes", *(paragraph(f"- {notice}", "  ") for notice in notices)] if notices else []
 
 
+def legend(model: Any, shown: Iterable[str]) -> list[str]:
+    """The variable labels of the outcome and the predictors shown, and labels of their numbers."""
+    predictors = {predictor.name: predictor for predictor in model.schema_.predictors}
+    entries = [(model.outcome_name_, model.schema_.outcome_label)]
+    entries += [(name, _meaning(predictors[name])) for name in dict.fromkeys(shown)]
+    lines = [paragraph(f"- {name}: {text}", "  ") for name, text in entries if text]
+    return ["", "Variables", *lines] if lines else []
+
+
+def _meaning(predictor: Predictor) -> str:
+    numbers = [
+        f"{code} = {text}"
+        for code, text in (predictor.value_labels if predictor.scale == "continuous" else ())
+        if not in_ranges(code, predictor.missing_ranges)
+    ]
+    if len(numbers) > _MOST_VALUE_LABELS:
+        numbers[_MOST_VALUE_LABELS - 1 : -1] = ["..."]
+    return "; ".join(filter(None, [predictor.variable_label, ", ".join(numbers)]))
+
+
 def _footnotes(tree: Tree, body: str, cuts_are_rounded: bool) -> list[str]:
     applies = {
         "NR: not reached.": "NR)" in body,
@@ -373,6 +395,10 @@ def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[
             paragraph(method_sentence(model)),
             "",
             body,
+            *legend(
+                model,
+                (tree.schema.predictors[j].name for j in tree.nodes["predictor"][~tree.is_leaf]),
+            ),
             *(["", *footnotes] if footnotes else []),
             *notices_text(model.notices_ if notices is None else notices),
         ]

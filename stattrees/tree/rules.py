@@ -33,9 +33,16 @@ class Condition:
 
     def text(self, predictor: Predictor, cut_text: CutText = Predictor.label) -> str:
         name, valid = predictor.name, self._valid_text(predictor, cut_text)
+        missing = " or ".join(_missing_words(predictor))
         if valid is None:
-            return f"{name} is missing"
-        return f"{valid} or missing" if self.missing else valid
+            return f"{name} is {missing}"
+        return f"{valid} or {missing}" if self.missing else valid
+
+    def has_alternatives(self, predictor: Predictor) -> bool:
+        """Whether the text has an "or", and so needs brackets beside an "and"."""
+        if self._valid_text(predictor, Predictor.label) is None:
+            return len(predictor.missing_labels) > 1
+        return self.missing
 
     def members(self, predictor: Predictor) -> list[int]:
         """The levels of a categorical predictor that meet the condition."""
@@ -48,7 +55,8 @@ class Condition:
         if self.low >= self.high or self.levels == frozenset():
             return None
         if self.levels is None and (self.low, self.high) == (-math.inf, math.inf):
-            return f"{name} is not missing"
+            words = _missing_words(predictor)
+            return f"{name} is {'neither' if words[1:] else 'not'} {' nor '.join(words)}"
         if predictor.scale != "continuous":
             labels = [predictor.label(k) for k in self.members(predictor)]
             if len(labels) == 1:
@@ -61,6 +69,12 @@ class Condition:
         if self.high == math.inf:
             return f"{name} > {cut_text(predictor, self.low)}"
         return f"{cut_text(predictor, self.low)} < {name} <= {cut_text(predictor, self.high)}"
+
+
+def _missing_words(predictor: Predictor) -> list[str]:
+    """Missing codes float together, so a rule names every kind that the training data had."""
+    words = [text if text == "missing" else _quoted(text) for text in predictor.missing_labels]
+    return words or ["missing"]
 
 
 def _quoted(label: str, always: bool = False) -> str:
@@ -107,13 +121,14 @@ def node_conditions(tree: Tree) -> list[dict[int, Condition]]:
 
 def rules(tree: Tree) -> list[str]:
     """Each node's rule as text."""
-    texts: dict[tuple[int, Condition], str] = {}
+    texts: dict[tuple[int, Condition], tuple[str, bool]] = {}
 
     def text(j: int, condition: Condition, alone: bool) -> str:
         if (j, condition) not in texts:
-            texts[j, condition] = condition.text(tree.schema.predictors[j])
-        words = texts[j, condition]
-        return f"({words})" if not alone and words.endswith(" or missing") else words
+            predictor = tree.schema.predictors[j]
+            texts[j, condition] = condition.text(predictor), condition.has_alternatives(predictor)
+        words, has_alternatives = texts[j, condition]
+        return f"({words})" if has_alternatives and not alone else words
 
     return [
         " and ".join(text(j, condition, len(own) == 1) for j, condition in own.items()) or ROOT_RULE
