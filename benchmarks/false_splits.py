@@ -50,6 +50,10 @@ def classes(shares):
     return lambda rng, X: rng.choice(len(shares), len(X), p=shares)
 
 
+def grades(shares):
+    return lambda rng, X: pd.Categorical(classes(shares)(rng, X), range(len(shares)), ordered=True)
+
+
 def normal(rng, X):
     return rng.normal(size=len(X))
 
@@ -98,6 +102,8 @@ OUTCOMES = {
     "coin flip": (st.CHAIDClassifier, classes([0.5, 0.5])),
     "5% class": (st.CHAIDClassifier, classes([0.95, 0.05])),
     "4 classes, one of 3%": (st.CHAIDClassifier, classes([0.5, 0.3, 0.17, 0.03])),
+    "5 ordered classes": (st.CHAIDClassifier, grades([0.1, 0.2, 0.4, 0.2, 0.1])),
+    "4 ordered classes, 90% lowest": (st.CHAIDClassifier, grades([0.9, 0.05, 0.03, 0.02])),
     "normal": (st.CHAIDRegressor, normal),
     "log-normal": (st.CHAIDRegressor, lognormal),
     "80% zeros": (st.CHAIDRegressor, mostly_zero),
@@ -136,6 +142,12 @@ SCENARIOS = [
     ("90% censored", "500 rows, 100 mixed"),
     ("90% censored", "185 rows against 15"),
     ("tied times", "500 rows, 10 mixed, 15% missing"),
+    ("5 ordered classes", "60 rows, 10 mixed"),
+    ("5 ordered classes", "500 rows, one of 100 levels"),
+    ("5 ordered classes", "500 rows, 10 mixed, 15% missing"),
+    ("4 ordered classes, 90% lowest", "500 rows, 100 rare binary"),
+    ("4 ordered classes, 90% lowest", "500 rows, one of 40 levels"),
+    ("4 ordered classes, 90% lowest", "185 rows against 15"),
 ]
 
 

@@ -10,7 +10,10 @@ from typing import Any, NoReturn
 
 import stattrees
 from stattrees.analysis.choice import MODELS
+from stattrees.estimators.base import SingleTree
+from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError
+from stattrees.output.gains_text import gains_text
 
 SCALES = ("nominal", "ordinal", "continuous")
 
@@ -121,6 +124,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="T",
         help="show survival, or score a forest, at these times",
     )
+    add(
+        "--gains",
+        nargs="?",
+        const=None,
+        metavar="CLASS",
+        help="add the gains table and the risk; a numeric target takes no class",
+    )
     return parser
 
 
@@ -137,7 +147,15 @@ def _analyze(options: dict[str, Any]) -> stattrees.Analysis:
 
 def _fit(options: dict[str, Any]) -> None:
     times = options.pop("times", ())
-    print(_analyze(options).summary(times), flush=True)
+    wants_gains, cls = "gains" in options, options.pop("gains", None)
+    study = _analyze(options)
+    parts = [study.summary(times)]
+    if wants_gains:
+        gains = study.gains(cls, by="leaf" if isinstance(study.model, SingleTree) else "percentile")
+        if cls is None and "response" in gains:
+            cls = str(plain(study.model.classes_[1]))
+        parts.append(gains_text(gains, study.risk(), cls))
+    print("\n\n".join(parts), flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -48,8 +48,7 @@ def _outcome_type(data: pd.DataFrame, roles: Roles, scale: str | None) -> tuple[
     name, column = roles.target, data[roles.target].infer_objects()
     if scale is not None:
         one_of(f"The scale of {name!r}", scale, ("nominal", "ordinal", "continuous"))
-        caveat = ", though its tests do not use that order" if scale == "ordinal" else ""
-        reason = f"{name!r} is declared {scale}{caveat}"
+        reason = f"{name!r} is declared {scale}"
         return "numbers" if scale == "continuous" else "classes", reason
     if column.dtype.kind not in "iuf":
         return "classes", f"{name!r} holds categories"
@@ -88,6 +87,7 @@ def choose_model(
     data: pd.DataFrame, roles: Roles, model: Any, target_scale: str | None, settings: dict[str, Any]
 ) -> tuple[Model, list[str]]:
     """An unfitted model with the given settings, and a notice if its class was picked."""
+    target_scale = target_scale or settings.get("target_scale")
     outcome_type, reason = _outcome_type(data, roles, target_scale)
     notices = []
     if roles.treatment is not None and model in (None, "tree"):
@@ -123,4 +123,14 @@ def choose_model(
             f"{type(model).__name__} has no setting {listed(unknown)}. Its settings are "
             f"{listed(model.get_params(), 30)}."
         )
-    return clone(model).set_params(**settings), notices
+    model = clone(model).set_params(**settings)
+    if target_scale and "target_scale" in model.get_params():
+        if model.target_scale not in (None, target_scale):
+            raise InputError(
+                f"{roles.target!r} is {target_scale} in scales, but target_scale is "
+                f"{model.target_scale!r}. Leave one out."
+            )
+        model.set_params(target_scale=target_scale)
+    elif target_scale == "ordinal":
+        notices.append(f"{type(model).__name__} does not use the order of {roles.target!r}.")
+    return model, notices

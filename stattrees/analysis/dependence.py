@@ -47,7 +47,7 @@ class Dependence:
         most = np.inf if self.max_cases is None else whole_number("max_cases", self.max_cases, 2)
         keys = pd.util.hash_pandas_object(self.X, index=False).to_numpy()
         _, rows, of_row = np.unique(keys, return_index=True, return_inverse=True)
-        counts = np.bincount(of_row, self.sample.counts)
+        counts = np.bincount(of_row, self.sample.row_weights)
         if len(rows) > most:
             picked = _evenly_spread(np.arange(len(rows)), counts, int(most))
             picked, counts = np.unique(picked, return_counts=True)
@@ -96,7 +96,7 @@ class Dependence:
         missing = rows[np.isnan(distinct)]
         if predictor.scale == "continuous" and len(rows) - len(missing) > n_points:
             rising = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-            rows = _evenly_spread(rising, self.sample.counts, n_points)
+            rows = _evenly_spread(rising, self.sample.row_weights, n_points)
             rows = np.append(rows[np.unique(values[rows], return_index=True)[1]], missing)
         return self.X.iloc[rows, [j]]
 

@@ -9,6 +9,7 @@ import pandas as pd
 from stattrees.compiled import inline, kernel
 from stattrees.estimators.out_of_bag import OutOfBag, SquaredLoss
 from stattrees.growth.sapling import LEAF, STUCK, child_for, largest_child
+from stattrees.stats.sandwich import variance_terms
 from stattrees.tree.forest import in_threads
 from stattrees.tree.routing import writable
 from stattrees.tree.tree import breadth_first
@@ -82,6 +83,8 @@ class _Increases(NamedTuple):
 def _increases(bag: OutOfBag, values: np.ndarray, times: Any, trees: range) -> _Increases:
     loss, reading = bag.loss(times)
     n_rows, n_predictors = values.shape
+    weights = bag.weights / bag.counts
+    loss = loss._replace(weights=loss.weights * weights[:, np.newaxis])
     by_tree, by_row, n_tests = [], np.zeros(values.shape), np.zeros(n_rows)
     for k in trees:
         member, rng = bag.forest.members[k], np.random.default_rng(bag.forest.seeds[k])
@@ -98,26 +101,36 @@ def _increases(bag: OutOfBag, values: np.ndarray, times: Any, trees: range) -> _
         tree = writable(member.nodes), writable(member.level_branch), predictions
         workspace = np.full(n_predictors, -1), np.empty((n_predictors + 1, 2), np.int64)
         total = np.zeros(n_predictors)
-        _add_increases(
-            *tree, values, loss, cases, rng.permutation(cases), *workspace, by_row, total
-        )
-        by_tree.append(total / len(cases))
+        own = weights[cases]
+        if bag.sample.design:  # the values given are those of the population
+            donors = rng.choice(cases, len(cases), p=own / own.sum())
+        else:
+            donors = rng.permutation(cases)
+        _add_increases(*tree, values, loss, cases, donors, *workspace, by_row, total)
+        by_tree.append(total / own.sum())
         n_tests += np.bincount(cases, minlength=n_rows)
-    by_row /= np.maximum(n_tests, 1)[:, np.newaxis]
+    by_row /= (np.maximum(n_tests, 1) * weights)[:, np.newaxis]
     return _Increases(np.reshape(by_tree, (-1, n_predictors)), by_row, n_tests > 0)
 
 
-def _variance_from_cases(first: _Increases, second: _Increases, counts: np.ndarray) -> np.ndarray:
+def _variance_from_cases(first: _Increases, second: _Increases, bag: OutOfBag) -> np.ndarray:
     """The variance of the importance over new samples, were there no end to the trees.
 
     The covariance between two halves of the forest is the variance of the cases' own increases,
     free of the noise of single trees. A case is not only tested: it also trains trees and gives
     its values to others. For an additive effect that doubles its influence, hence the 4.
     """
-    weights = counts * (first.is_tested & second.is_tested)
-    if weights.sum() < 2:
+    counts, is_tested = bag.counts, first.is_tested & second.is_tested
+    if counts @ is_tested < 2:
         return np.full(first.by_row.shape[1], np.nan)
-    shares = weights / weights.sum()
+    shares = bag.weights * is_tested / (bag.weights @ is_tested)
+    if bag.sample.design:
+        design, per_case = bag.sample.design.of_rows(bag.rows.first), shares / counts
+        (one, factors), (other, _) = (
+            variance_terms(per_case[:, np.newaxis] * (own - shares @ own), counts, design)
+            for own in (first.by_row, second.by_row)
+        )
+        return 4 * np.maximum(factors @ (one * other), 0)
     product = np.einsum("i,ij,ij->j", shares, first.by_row, second.by_row)
     covariance = product - (shares @ first.by_row) * (shares @ second.by_row)
     return 4 * np.maximum(covariance, 0) / (counts.sum() - 1)
@@ -144,7 +157,7 @@ def importance_table(bag: OutOfBag, times: Any = None) -> pd.DataFrame:
         lambda half: _increases(bag, values, times, half), halves, bag.n_jobs
     )
     by_tree = np.vstack([first.by_tree, second.by_tree])
-    variance = _variance_from_cases(first, second, bag.counts)
+    variance = _variance_from_cases(first, second, bag)
     if len(by_tree) > 1:
         variance += by_tree.var(axis=0, ddof=1) / len(by_tree)
     predictors = forest.schema.predictors

@@ -11,6 +11,7 @@ import pandas as pd
 
 from stattrees.analysis.choice import choose_model, declared_scales, restrict_to
 from stattrees.analysis.dependence import Dependence
+from stattrees.analysis.gains import Assessment
 from stattrees.analysis.importance import importance_table
 from stattrees.analysis.roles import Roles, as_names, check_columns, choose_predictors
 from stattrees.estimators.base import SingleTree
@@ -59,6 +60,46 @@ class Analysis:
     def collapse(self, *nodes: int) -> "Analysis":
         """The same study with the given nodes as leaves."""
         return replace(self, model=self._tree("collapse").collapse(*nodes))
+
+    def gains(
+        self, cls: Any = None, *, by: str = "leaf", data: Any = None, step: int = 10
+    ) -> pd.DataFrame:
+        """Where a class is concentrated: response, gain and index, best first, and cumulated.
+
+        Parameters
+        ----------
+        cls : optional
+            By default the second of two classes. A numeric target takes none, and gets means.
+        by : {"leaf", "percentile"}
+            One row per leaf, or per `step` percent of the cases in order of their prediction.
+        data : DataFrame or path, optional
+            Held-out cases, with the study's columns. Leaves keep their training order. Without
+            it, a forest is judged by its out-of-bag predictions.
+
+        Examples
+        --------
+        >>> study = analyze("data/titanic.csv", target="survived", max_depth=1)
+        >>> study.gains()["index"].round().tolist()
+        [190.0, 50.0]
+        """
+        return self._assessment(data).gains(cls, by, step)
+
+    def risk(self, data: Any = None) -> pd.Series:
+        """The mean misclassification cost or squared error, its `standard_error`, and `n`."""
+        return self._assessment(data).risk()
+
+    def classification_table(self, data: Any = None) -> pd.DataFrame:
+        """One row per observed class: its cases, or population, by predicted class."""
+        return self._assessment(data).classification_table()
+
+    def _assessment(self, data: Any) -> Assessment:
+        if data is None:
+            return Assessment.of(self, None)
+        named = [column for _, column in self.roles.columns()]
+        frame, _ = _load(data, named, self.predictors, [], None)
+        self.roles.check(frame)
+        check_columns(frame, self.predictors, "predictors")
+        return Assessment.of(self, frame)
 
     def tree(self, k: int) -> SingleTree:
         """Tree k of a forest, counted from 0, as a fitted single tree."""

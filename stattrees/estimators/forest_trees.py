@@ -15,6 +15,11 @@ from stattrees.tree.forest import Forest
 from stattrees.tree.routing import descend
 from stattrees.tree.tree import Tree
 
+_WEIGHTED = (
+    "Within each leaf, estimates and counts are weighted. Other nodes pool their leaves by the "
+    "number of cases, and intervals are not design-based."
+)
+
 
 class ForestTree(SingleTree):
     """Its cases are those drawn for it, and its statistics are the scores of the search."""
@@ -75,6 +80,8 @@ def as_single_tree(forest: Any, member: Member) -> ForestTree:
     for name in ("schema_", "notices_", "outcome_name_", "n_features_in_", "feature_names_in_"):
         if hasattr(forest, name):
             setattr(single, name, getattr(forest, name))
+    if "unit" in forest.settings_:
+        single.notices_ = [*single.notices_, _WEIGHTED]
     tree, order = Tree.of_notes(forest.schema_, member.nodes, member.level_branch, member.notes)
     # A nominal predictor competes on the test of all its levels.
     nominal = tree.nodes["levels_start"] >= 0

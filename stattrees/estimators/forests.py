@@ -32,7 +32,9 @@ from stattrees.growth.canonical import (
     branches_by_level,
     distinct_codes,
     distinct_rows,
+    relative_weights,
 )
+from stattrees.growth.design_draw import DesignDraw
 from stattrees.growth.stopping import Limits
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.codes import Codes
@@ -65,6 +67,7 @@ SHARED_PARAMETERS = """
         Draw each tree's cases with replacement.
     max_samples : int or float, optional
         Cases per tree, or a share. With replacement, the default is as many as there are.
+        Under a survey design, that share of the clusters is drawn from each stratum.
     n_bins : int, default 64
         Continuous predictors are cut between so many bins.
     scales : dict, optional
@@ -89,13 +92,17 @@ class Training:
     def checksum(self) -> int:
         """Tells other cases from these, without keeping any."""
         codes, target, checksum = self.job.codes, self.job.target, 0
-        for array in (codes.matrix, codes.highest, target.ranks, target.values, self.rows.counts):
+        arrays = [codes.matrix, codes.highest, target.ranks, target.values, self.rows.counts]
+        if isinstance(draw := self.job.draw, DesignDraw):
+            arrays += [target.weights, draw.unit_of_piece, draw.starts]
+        for array in arrays:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return checksum
 
 
 @parameters()
 class RandomForest(Model):
+    _takes_design = True
     n_estimators: int = 500
     max_features: Any = "sqrt"
     min_samples_leaf: float = 5
@@ -119,7 +126,7 @@ class RandomForest(Model):
         seeds = _seeds(self.random_state, n_trees)
         self.forest_ = Forest(sample.schema, _grow_all(job, seeds, self.n_jobs), seeds)
         self._note_outcome(sample)
-        self._checksum, self.settings_ = training.checksum(), _settings(job)
+        self._checksum, self.settings_ = training.checksum(), _settings(job, sample)
         for name in ("oob_score_", "oob_prediction_"):
             self.__dict__.pop(name, None)
         if keep_score:
@@ -138,12 +145,12 @@ class RandomForest(Model):
 
     def _out_of_bag(self, sample: Sample) -> OutOfBag:
         training = self._training(sample)
-        found = sample.schema, training.checksum(), _settings(training.job)
+        found = sample.schema, training.checksum(), _settings(training.job, sample)
         if found != (self.schema_, self._checksum, self.settings_):
             raise InputError(
                 "These are not the data and settings that the forest was fitted with, so it is "
-                "not known which cases are out of bag. Pass the same X, y and freq_weight as to "
-                "fit, or fit again."
+                "not known which cases are out of bag. Pass the same X, y, weights and design "
+                "as to fit, or fit again."
             )
         return OutOfBag(self.forest_, sample, training.rows, training.job, self.n_jobs)
 
@@ -158,14 +165,14 @@ class RandomForest(Model):
                 "Fit a single tree, or a sample of the cases."
             )
         codes = sample.codes(Binning(whole_number("n_bins", self.n_bins, 2, 1000)))
-        rows = distinct_rows(codes, sample.outcome, sample.counts)
+        rows = distinct_rows(codes, sample.outcome, sample.counts, sample.weights, sample.design)
         min_leaf = cases("min_samples_leaf", self.min_samples_leaf, n_cases)
         depth = math.inf if self.max_depth is None else whole_number("max_depth", self.max_depth, 0)
         usable = np.flatnonzero([not predictor.ignored for predictor in sample.schema.predictors])
         job = Bagging(
             distinct_codes(codes, rows),
             _target(sample, rows),
-            self._draw(rows, n_cases),
+            self._draw(sample, rows, n_cases),
             usable,
             self._n_tried(len(usable)),
             Limits(float(depth), 0.0, min_leaf),
@@ -173,16 +180,22 @@ class RandomForest(Model):
         )
         return Training(rows, job)
 
-    def _draw(self, rows: DistinctRows, n_cases: int) -> Draw:
+    def _draw(self, sample: Sample, rows: DistinctRows, n_cases: int) -> Draw | DesignDraw:
         replace = one_of("bootstrap", self.bootstrap, (False, True))
-        usual = 1.0 if replace else self._usual_share(n_cases)
+        if sample.design:
+            draw = DesignDraw.of(sample.design.of_rows(rows.first), rows.counts, replace)
+            return draw._replace(size=self._n_drawn(draw.size, n_cases))
+        numbers = np.arange(len(rows.counts), dtype=np.uint32)
+        row_of_case = np.repeat(numbers, rows.counts.astype(np.intp))
+        return Draw(row_of_case, self._n_drawn(n_cases, n_cases), replace)
+
+    def _n_drawn(self, n_units: int, n_cases: int) -> int:
+        """Units are clusters, or else cases."""
+        usual = 1.0 if self.bootstrap else self._usual_share(n_units)
         wanted = usual if self.max_samples is None else self.max_samples
         if isinstance(wanted, Integral):
-            size = whole_number("max_samples", wanted, 1, n_cases)
-        else:
-            size = max(round(share("max_samples", wanted) * n_cases), 1)
-        numbers = np.arange(len(rows.counts), dtype=np.uint32)
-        return Draw(np.repeat(numbers, rows.counts.astype(np.intp)), size, replace)
+            wanted = whole_number("max_samples", wanted, 1, n_cases) / n_cases
+        return max(round(share("max_samples", wanted) * n_units), 1)
 
     def _usual_share(self, n_cases: int) -> float:
         """Of the cases, per tree: as many as are distinct in a bootstrap sample."""
@@ -220,7 +233,15 @@ class RandomForest(Model):
         return as_single_tree(self, members[whole_number("k", k, 0, len(members) - 1)])
 
     def importance(
-        self, X: Any, y: Any, *, freq_weight: Any = None, times: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        freq_weight: Any = None,
+        survey_weight: Any = None,
+        strata: Any = None,
+        cluster: Any = None,
+        times: Any = None,
     ) -> pd.DataFrame:
         """One row per predictor, most important first. Takes the training data, in any order.
 
@@ -233,7 +254,8 @@ class RandomForest(Model):
         from stattrees.analysis.importance import importance_table
 
         check_is_fitted(self)
-        return importance_table(self._out_of_bag(self._sample(X, y, freq_weight)), times)
+        design = {"survey_weight": survey_weight, "strata": strata, "cluster": cluster}
+        return importance_table(self._out_of_bag(self._sample(X, y, freq_weight, **design)), times)
 
     def __str__(self) -> str:
         from stattrees.output.forest_text import forest_text
@@ -241,10 +263,13 @@ class RandomForest(Model):
         return forest_text(self) if self.__sklearn_is_fitted__() else repr(self)
 
 
-def _settings(job: Bagging) -> dict[str, Any]:
+def _settings(job: Bagging, sample: Sample) -> dict[str, Any]:
     """The parameters as they worked out for these data."""
-    return {
-        "n_cases": len(job.draw.row_of_case),
+    design: dict[str, Any] = {}
+    if sample.design:
+        design = {"unit": "cluster" if sample.design.clustered else "case"}
+    return design | {
+        "n_cases": int(sample.counts.sum()),
         "n_predictors": len(job.usable),
         "max_samples": job.draw.size,
         "bootstrap": job.draw.replace,
@@ -255,19 +280,21 @@ def _settings(job: Bagging) -> dict[str, Any]:
 
 def _target(sample: Sample, rows: DistinctRows) -> Target:
     outcome, nothing = sample.outcome, np.empty(0)
+    weights = nothing if sample.weights is None else relative_weights(sample.weights)[rows.first]
     if isinstance(outcome, Classes):
-        return Target(CLASSES, rows.outcome_rank, nothing, nothing)
+        return Target(CLASSES, rows.outcome_rank, nothing, nothing, weights)
     if isinstance(outcome, Numbers):
-        return Target(NUMBERS, rows.outcome_rank, outcome.values[rows.first], nothing)
+        return Target(NUMBERS, rows.outcome_rank, outcome.values[rows.first], nothing, weights)
     # Risk is the cumulative hazard summed over the distinct event times.
     has_event = np.bincount(rows.outcome_rank >> 1, rows.outcome_rank & 1) > 0
     later_event_times = np.cumsum(has_event[::-1], dtype=float)[::-1].copy()
-    return Target(SURVIVAL, rows.outcome_rank, outcome.time[rows.first], later_event_times)
+    return Target(SURVIVAL, rows.outcome_rank, outcome.time[rows.first], later_event_times, weights)
 
 
 def _grow_all(job: Bagging, seeds: np.ndarray, n_jobs: int | None) -> list[Member]:
     n_workers = effective_n_jobs(n_jobs)
-    per_task = max(_CASES_PER_TASK * 5 // (job.draw.size * max(job.n_tried, 5)), 1)
+    size = job.draw.size if isinstance(job.draw, Draw) else len(job.draw.row_of_piece)
+    per_task = max(_CASES_PER_TASK * 5 // (size * max(job.n_tried, 5)), 1)
     n_tasks = min(n_workers * math.ceil(len(seeds) / per_task / n_workers), len(seeds))
     tasks = (delayed(grow_members)(job, own.tolist()) for own in np.array_split(seeds, n_tasks))
     parallel = Parallel(n_jobs, prefer="threads", batch_size=1, return_as="generator")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from stattrees.growth.bagging import Bagging
+from stattrees.growth.bagging import Bagging, Draw
 from stattrees.growth.canonical import DistinctRows
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError
@@ -42,7 +42,7 @@ def times_or_quantiles(times: Any, sample: Sample, shares: Any) -> np.ndarray:
             raise InputError("times applies to a survival outcome only. Leave it out.")
         return np.empty(0)
     if times is None:
-        time, counts = outcome.time[outcome.event], sample.counts[outcome.event]
+        time, counts = outcome.time[outcome.event], sample.row_weights[outcome.event]
         return np.unique(np.quantile(time, shares, weights=counts, method="inverted_cdf"))
     if len(points := np.unique(time_points(times))) == 0:
         raise InputError("times is empty. Give one or more times, or leave it out.")
@@ -78,6 +78,13 @@ class OutOfBag:
         return self.rows.counts
 
     @cached_property
+    def weights(self) -> np.ndarray:
+        """Of each row as a whole: its count, times any survey weight scaled to a mean of 1."""
+        if len(weights := self.job.target.weights) == 0:
+            return self.counts
+        return self.counts * weights / np.average(weights, weights=self.counts)
+
+    @cached_property
     def values(self) -> np.ndarray:
         """Predictors by rows. No cut falls inside a bin, so its top stands for all its values."""
         codes = self.job.codes
@@ -89,11 +96,9 @@ class OutOfBag:
     def cases_left_out(self, k: int) -> np.ndarray:
         """How many cases of each row tree k was not grown on."""
         draw, seed = self.job.draw, self.forest.seeds[k]
-        if not draw.replace:
+        if isinstance(draw, Draw) and not draw.replace:
             return (self.counts - draw.counts(seed)).astype(np.intp)
-        each_case = draw._replace(row_of_case=np.arange(len(draw.row_of_case), dtype=np.uint32))
-        left_out = draw.row_of_case[each_case.counts(seed) == 0]
-        return np.bincount(left_out, minlength=len(self.counts))
+        return draw.left_out(seed)
 
     @cached_property
     def has_cases(self) -> bool:
@@ -172,7 +177,7 @@ class OutOfBag:
             weights = np.full_like(observed, 0.5 if len(outcome.labels) == 2 else 1.0)
             return SquaredLoss(observed, weights), self._scored_reading
         time, event = outcome.time[first], outcome.event[first]
-        table = EventTable.of(time, event, self.counts)
+        table = EventTable.of(time, event, self.weights)
         if times is None:
             points = points[uncensored_after(table, points) > 0]
         of_event, of_survivor = censoring_weights(time, event, points, table)
@@ -183,7 +188,7 @@ class OutOfBag:
     def score(self, predictions: np.ndarray) -> float:
         """Accuracy, R² or Harrell's concordance, over the rows that have a prediction."""
         outcome, known = self.sample.outcome, ~np.isnan(predictions[:, 0])
-        rows, counts, predictions = self.rows.first[known], self.counts[known], predictions[known]
+        rows, counts, predictions = self.rows.first[known], self.weights[known], predictions[known]
         if not known.any():
             return np.nan
         if isinstance(outcome, Survival):
@@ -202,14 +207,14 @@ class OutOfBag:
     def _accuracies(self, times: Any, sizes: Sequence[int]) -> Iterator[dict[str, Any]]:
         outcome, (loss, reading) = self.sample.outcome, self.loss(times)
         # Without predictors: the mean, the class shares, or (so weighted) the Kaplan-Meier curve.
-        weights = loss.weights * self.counts[:, np.newaxis]
+        weights = loss.weights * self.weights[:, np.newaxis]
         constant = (weights * loss.observed).sum(axis=0) / weights.sum(axis=0)
         baseline = (weights * (loss.observed - constant) ** 2).sum(axis=1)
         readings = [Values(), reading] if isinstance(outcome, Survival) else [reading]
         for means in self._running(readings, sizes):
             known = ~np.isnan(means[0][:, 0])
             total = (weights * (loss.observed - means[-1]) ** 2).sum(axis=1)[known].sum()
-            mean = total / self.counts[known].sum() if known.any() and reading.width else np.nan
+            mean = total / self.weights[known].sum() if known.any() and reading.width else np.nan
             errors = {"squared_error": mean}
             if not isinstance(outcome, Numbers):
                 errors = {"brier": mean, "brier_skill": _skill(total, baseline[known].sum())}

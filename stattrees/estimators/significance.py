@@ -29,6 +29,7 @@ from stattrees.stats.chi_square import ChiSquare
 from stattrees.stats.f_test import FTest
 from stattrees.stats.life_table import LifeTable
 from stattrees.stats.log_rank import LogRank
+from stattrees.stats.row_effects import RowEffects
 from stattrees.stats.survey_tests import Survey
 from stattrees.tree.estimates import Reached
 from stattrees.tree.tree import Tree
@@ -174,6 +175,10 @@ class CHAIDClassifier(ClassificationTree, _Chaid):
     ----------
     {shared}
     test : {"pearson", "likelihood_ratio"}, default "pearson"
+        For a nominal target.
+    target_scale : {"nominal", "ordinal"}, optional
+        An ordinal target takes Goodman's row-effects test, which looks for a shift along the
+        order. By default an ordered categorical with three or more classes is ordinal.
     costs : dict, DataFrame or array, optional
         {(true class, predicted class): cost}. Costs change predictions, not growth.
     conventions : {"default", "spss"}, default "default"
@@ -188,6 +193,7 @@ class CHAIDClassifier(ClassificationTree, _Chaid):
     """
 
     test: str = "pearson"
+    target_scale: str | None = None
     costs: Any = None
 
     @classmethod
@@ -204,6 +210,15 @@ class CHAIDClassifier(ClassificationTree, _Chaid):
     def _statistic(self, sample: Sample, max_groups: int) -> Any:
         outcome = sample.classes
         likelihood_ratio = one_of("test", self.test, ("pearson", "likelihood_ratio")) != "pearson"
+        scale = one_of("target_scale", self.target_scale, (None, "nominal", "ordinal"))
+        is_ordered = outcome.places is not None and len(outcome.labels) > 2
+        self.test_ = self.test
+        if scale == "ordinal" or (scale is None and is_ordered):
+            self.test_ = "mean_scores" if sample.design else "row_effects"
+            codes, scores = outcome.codes, outcome.scores()
+            if sample.design:
+                return self._design_based(sample, max_groups, survey.MEANS, y=scores[codes])
+            return RowEffects.of(codes, scores, sample.counts, max_groups, self._as_spss())
         if sample.design:
             return self._design_based(sample, max_groups, survey.CLASSES, label=outcome.codes)
         return ChiSquare.of(outcome.codes, len(outcome.labels), sample.counts, likelihood_ratio)

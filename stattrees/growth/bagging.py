@@ -1,5 +1,6 @@
 """Growing the trees of a forest, each on its own draw of the cases."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
@@ -8,7 +9,8 @@ import numpy as np
 
 from stattrees.compiled import inner, kernel
 from stattrees.growth.binary import Binary
-from stattrees.growth.chance import draw_cases
+from stattrees.growth.chance import draw_cases, scramble
+from stattrees.growth.design_draw import DesignDraw
 from stattrees.growth.loop import Plan, grow
 from stattrees.growth.quick_judge import QuickSignificance
 from stattrees.growth.sapling import LEAF, Sapling, replant
@@ -16,9 +18,11 @@ from stattrees.growth.splitter import Candidates, Cut, Splitter
 from stattrees.growth.stopping import Limits
 from stattrees.growth.tally import Tally
 from stattrees.inputs.codes import Codes
+from stattrees.stats import survey
 from stattrees.stats.chi_square import ChiSquare
 from stattrees.stats.f_test import FTest
 from stattrees.stats.log_rank import LogRank
+from stattrees.stats.weighted_scores import weighted_statistic
 
 # The cases of a leaf that share a class, or a time and status (see `canonical`).
 ENTRY = np.dtype([("outcome", "u4"), ("count", "f4")])
@@ -51,6 +55,11 @@ class Draw(NamedTuple):
         _draw(self, np.uint64(seed), counts)
         return counts
 
+    def left_out(self, seed: int) -> np.ndarray:
+        each_case = self._replace(row_of_case=np.arange(len(self.row_of_case), dtype=np.uint32))
+        rows = self.row_of_case[each_case.counts(seed) == 0]
+        return np.bincount(rows, minlength=self.row_of_case[-1] + 1)
+
 
 class Target(NamedTuple):
     """The outcome of the distinct rows, in the same types whatever its kind."""
@@ -59,6 +68,7 @@ class Target(NamedTuple):
     ranks: np.ndarray
     values: np.ndarray  # numbers, or times
     risk_weights: np.ndarray  # per distinct time: what a unit of hazard then adds to the risk
+    weights: np.ndarray  # of a case of each row; empty without a survey design
 
 
 @kernel
@@ -89,6 +99,23 @@ def _risk(entries: np.ndarray, n: float, risk_weights: np.ndarray) -> float:
 
 
 @inner
+def _reweigh(rows: np.ndarray, n: float, counts: np.ndarray, weights: np.ndarray) -> None:
+    """Share a leaf's n cases among its rows by weight.
+
+    The shares are whole multiples of a step that an entry can hold, so that they still add up to
+    exactly n, and nobody is left at risk by rounding.
+    """
+    total = running = given = 0.0
+    for row in rows:
+        total += counts[row] * weights[row]
+    step = 2.0 ** min(math.ceil(math.log2(n)) - 24, 0)
+    for row in rows:
+        running += counts[row] * weights[row]
+        counts[row] = np.rint(running / total * n / step) * step - given
+        given += counts[row]
+
+
+@inner
 def _summarise(sapling: Sapling, target: Target, summaries: np.ndarray, entries: np.ndarray) -> int:
     """Describe each leaf, and return the number of entries."""
     n_entries = 0
@@ -96,13 +123,18 @@ def _summarise(sapling: Sapling, target: Target, summaries: np.ndarray, entries:
         summary, span, n = summaries[node], sapling.spans[node], sapling.nodes[node].n
         rows, start = sapling.rows[span.start : span.stop], n_entries
         summary.value = summary.squares = 0.0
-        if sapling.nodes[node].predictor != LEAF:
+        is_leaf = sapling.nodes[node].predictor == LEAF
+        if is_leaf and len(target.weights):
+            _reweigh(rows, n, sapling.counts, target.weights)
+        if not is_leaf:
             pass
         elif target.kind == NUMBERS:
             _note_mean(summary, rows, n, sapling.counts, target.values)
         else:
             previous, count = -1, 0.0
             for row in rows:
+                if sapling.counts[row] == 0:
+                    continue
                 is_new = target.ranks[row] != previous
                 n_entries += is_new
                 previous, count = target.ranks[row], count * (not is_new) + sapling.counts[row]
@@ -118,14 +150,19 @@ def _grow_member(
     sapling: Sapling,
     splitter: Splitter,
     plan: Plan,
-    draw: Draw,
+    draw: Draw | None,
     target: Target,
     summaries: np.ndarray,
     entries: np.ndarray,
     seed: np.uint64,
 ) -> int:
-    """The number of entries, or -1 if the sapling needs more room."""
-    state = draw_cases(seed, draw.row_of_case, draw.size, draw.replace, sapling.counts)
+    """The number of entries, or -1 if the sapling needs more room.
+
+    Without a `draw`, the sapling holds its counts already.
+    """
+    state = scramble(seed)
+    if draw is not None:
+        state = draw_cases(seed, draw.row_of_case, draw.size, draw.replace, sapling.counts)
     replant(sapling)
     plan.waiting[0] = 0
     if grow(sapling, splitter, plan, None, state, 1, len(sapling.nodes)):
@@ -139,7 +176,7 @@ class Bagging:
 
     codes: Codes
     target: Target
-    draw: Draw
+    draw: Draw | DesignDraw
     usable: np.ndarray
     n_tried: int
     limits: Limits
@@ -160,7 +197,14 @@ class Bagging:
             setattr(self, field.name, writable(state[field.name]))
 
     def _statistic(self, counts: np.ndarray) -> Any:
-        kind, ranks, values, _ = self.target
+        kind, ranks, values, _, weights = self.target
+        if len(weights) and kind == CLASSES:
+            return weighted_statistic(survey.CLASSES, counts, weights, label=ranks.astype(np.uint8))
+        if len(weights) and kind == NUMBERS:
+            return weighted_statistic(survey.MEANS, counts, weights, y=values)
+        if len(weights):
+            event = (ranks & 1).astype(bool)
+            return weighted_statistic(survey.SURVIVAL, counts, weights, y=values, event=event)
         if kind == CLASSES:
             return ChiSquare.of(ranks.astype(np.uint8), int(ranks[-1]) + 1, counts, False)
         if kind == NUMBERS:
@@ -184,16 +228,19 @@ class Bagging:
 def grow_members(job: Bagging, seeds: Sequence[int]) -> list[Member]:
     """One tree for each seed, all in the same workspace."""
     n_rows = len(job.target.ranks)
-    n_nodes = 2 * int(min(n_rows, job.draw.size // job.limits.min_leaf)) + 1
+    draw = job.draw if isinstance(job.draw, Draw) else None
+    n_nodes = 2 * int(min(n_rows, draw.size // job.limits.min_leaf) if draw else n_rows) + 1
     sapling = Sapling.of(np.empty(n_rows, np.uint32), np.zeros(n_rows), n_nodes)
     splitter = job._splitter(sapling.counts)
     plan = Plan.of(job.limits, job.log_alpha, job.usable, job.n_tried, job.codes, n_nodes)
     summaries, entries = np.empty(n_nodes, SUMMARY), np.empty(n_rows, ENTRY)
-    shared = splitter, plan, job.draw, job.target, summaries, entries
+    shared = splitter, plan, draw, job.target, summaries, entries
     members = []
     for seed in map(np.uint64, seeds):
         while True:
             plan.usable[:] = job.usable
+            if draw is None:
+                sapling.counts[:] = job.draw.counts(int(seed))
             if (n_entries := _grow_member(sapling, *shared, seed)) >= 0:
                 break
             room = 4 * len(sapling.level_branch) + 4096

@@ -7,6 +7,7 @@ import numpy as np
 from stattrees.compiled import kernel
 from stattrees.growth.chance import advance, scramble
 from stattrees.inputs.codes import Codes
+from stattrees.inputs.design import Design
 from stattrees.inputs.targets import Classes, Numbers, Outcome, Survival
 
 
@@ -46,8 +47,19 @@ def _level_keys(column: np.ndarray, n_codes: int, row_keys: np.ndarray) -> np.nd
     return scramble(keys)
 
 
-def distinct_rows(codes: Codes, outcome: Outcome, counts: np.ndarray) -> DistinctRows:
-    """Sort by outcome and a hash of the codes, and pool equal rows.
+def relative_weights(weights: np.ndarray) -> np.ndarray:
+    """Rounded to single precision, so that the weights' scale leaves no trace in the last bit."""
+    return (weights / weights.max()).astype(np.float32).astype(float)
+
+
+def distinct_rows(
+    codes: Codes,
+    outcome: Outcome,
+    counts: np.ndarray,
+    weights: np.ndarray | None = None,
+    design: Design | None = None,
+) -> DistinctRows:
+    """Sort by outcome and a hash of the codes, and pool rows equal in those and in their design.
 
     Shuffled rows, other units, renamed levels and counts in place of repeats all give the same.
     """
@@ -62,6 +74,11 @@ def distinct_rows(codes: Codes, outcome: Outcome, counts: np.ndarray) -> Distinc
     for j in np.flatnonzero(~codes.ordered):
         n_codes = codes.starts[j + 1] - codes.starts[j]
         keys = scramble(keys + _level_keys(codes.matrix[j], n_codes, counted_keys)[codes.matrix[j]])
+    if weights is not None:
+        keys = scramble(keys + scramble(relative_weights(weights).view(np.uint64)))
+    for unit in (design.stratum, design.unit) if design else ():
+        counted_keys = keys * counts.astype(np.uint64)
+        keys = scramble(keys + _level_keys(unit, int(unit.max()) + 1, counted_keys)[unit])
     n_bits = np.uint64(max(int(ranks.max()).bit_length(), 1))
     order = np.argsort((ranks << (np.uint64(64) - n_bits)) | (keys >> n_bits))
     keys = keys[order]

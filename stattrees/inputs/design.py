@@ -1,6 +1,6 @@
 """A survey's strata and clusters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,10 @@ class Design:
     def stratum(self) -> np.ndarray:
         """Per row."""
         return self.stratum_of_cluster[self.unit] if self.clustered else self.unit
+
+    def of_rows(self, rows: np.ndarray) -> "Design":
+        """The same design, as seen from some of the rows."""
+        return replace(self, unit=self.unit[rows])
 
     @property
     def factors(self) -> tuple[np.ndarray, np.ndarray]:

@@ -38,6 +38,19 @@ class Classes:
     name: str
     labels: np.ndarray
     codes: np.ndarray  # uint8 positions in labels
+    places: np.ndarray | None = None  # of the labels among an ordered categorical's categories
+
+    def scores(self) -> np.ndarray:
+        """1, 2, 3 and so on in the classes' order. A category without cases keeps its number."""
+        if self.places is not None:
+            return self.places + 1.0
+        if len(self.labels) > 2 and self.labels.dtype.kind in "OSU":
+            raise InputError(
+                f"The target {self.name!r} is declared ordinal, but its classes are text without "
+                f"an order: {listed(self.labels)}. Make it an ordered categorical, or code it "
+                "with numbers."
+            )
+        return np.argsort(np.argsort(self.labels)) + 1.0
 
 
 @dataclass(frozen=True)
@@ -292,7 +305,8 @@ def make_classes(name: str, column: Column) -> Classes:
     order = np.arange(len(labels)) if declared else np.argsort(labels)
     recode = np.zeros(len(distinct), dtype=np.uint8)
     recode[present[order]] = np.arange(len(labels))
-    return Classes(name, labels[order], recode.take(codes))
+    places = present if isinstance(column, pd.Categorical) and column.ordered else None
+    return Classes(name, labels[order], recode.take(codes), places)
 
 
 def _check_labels(name: str, labels: np.ndarray) -> None:

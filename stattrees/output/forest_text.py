@@ -21,8 +21,9 @@ def _heading(model: Any) -> list[str]:
         counted(used["n_predictors"], "predictor"),
         counted(len(model.forest_.members), "tree"),
     ]
+    drawn = counted(used["max_samples"], used.get("unit", "case"))
     settings = (
-        f"Each tree is grown on {counted(used['max_samples'], 'case')} drawn "
+        f"Each tree is grown on {drawn} drawn "
         f"{'with' if used['bootstrap'] else 'without'} replacement, trying "
         f"{counted(used['max_features'], 'predictor')} per node, with at least "
         f"{counted(used['min_samples_leaf'], 'case')} per leaf"
@@ -30,6 +31,8 @@ def _heading(model: Any) -> list[str]:
     for name in ("max_depth", "alpha", "random_state"):
         if isinstance(value := getattr(model, name), Real):
             settings += f"; {name} = {value}"
+    if "unit" in used:
+        settings += ". Draws keep to any strata, and splits, leaves and scores use any weights"
     title = f"{type(model).__name__} for {model.outcome_name_}: {', '.join(sizes)}"
     return [paragraph(title), paragraph(settings + ".")]
 

@@ -33,6 +33,8 @@ _TEST_NAMES = {
     "robust": "F tests (the less significant of the classical test and Welch's)",
     "f": "F tests",
     "logrank": "log-rank tests",
+    "row_effects": "row-effects tests for an ordered target",
+    "mean_scores": "F tests of the ordered classes' mean score",
     "cause_specific": "cause-specific log-rank tests (of the event's rate among those at risk)",
     "gray": "Gray's tests (of the event's cumulative incidence)",
     "interaction": "score tests of interaction with the treatment, adjusted for main effects,",
