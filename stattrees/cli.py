@@ -11,8 +11,10 @@ from typing import Any, NoReturn
 import stattrees
 from stattrees.analysis.choice import MODELS
 from stattrees.estimators.base import SingleTree
+from stattrees.estimators.impurity import MISSING
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError
+from stattrees.output.comparison_text import comparison_text
 from stattrees.output.gains_text import gains_text
 
 SCALES = ("nominal", "ordinal", "continuous")
@@ -42,6 +44,7 @@ def _with_option_names(message: str) -> str:
     """Write parameters as the command line does. Quoted text is the user's, and stays."""
     names = r"event_value|freq_weight|max_depth|min_samples_(?:split|leaf)|n_bins|alpha_\w+"
     names += r"|n_estimators|max_features|max_samples|n_jobs|random_state"
+    names += r"|ccp_alpha|n_folds|n_repeats"
     return re.sub(
         rf"""(?<!\w)('[^']*'|"[^"]*")|(?<![\w/])({names})\b""",
         lambda found: found[1] or "--" + found[2].replace("_", "-"),
@@ -89,6 +92,17 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--force", metavar="COLUMN", help="make the first split on this predictor")
     add("--symmetric", action="store_true", help="let each level share one predictor")
     add = parser.add_argument_group(
+        "impurity trees", "--max-depth and the --min-samples options apply too, with other defaults"
+    ).add_argument
+    add(
+        "--criterion",
+        metavar="NAME",
+        help="for classes: gini, entropy, twoing or misclassification (cart); delta, theta or "
+        "belson (aid)",
+    )
+    add("--ccp-alpha", type=float, metavar="COST", help="cost of a leaf; default: cross-validated")
+    add("--missing", choices=MISSING, help="what becomes of missing predictors")
+    add = parser.add_argument_group(
         "forest",
         "--alpha, --max-depth, --min-samples-leaf and --n-bins apply too, with other defaults",
     ).add_argument
@@ -131,7 +145,25 @@ def _parser() -> argparse.ArgumentParser:
         metavar="CLASS",
         help="add the gains table and the risk; a numeric target takes no class",
     )
+    _add_compare(commands)
     return parser
+
+
+def _add_compare(commands: Any) -> None:
+    compare = commands.add_parser(
+        "compare",
+        help="cross-validate the model and its rivals on the same folds",
+        usage="%(prog)s FILE (--target COLUMN | --time COLUMN --event COLUMN) [options]",
+        argument_default=argparse.SUPPRESS,
+    )
+    compare.set_defaults(run=_compare)
+    _add_data_options(compare)
+    _add_model_options(compare)
+    add = compare.add_argument_group("comparison").add_argument
+    add("--models", nargs="+", choices=MODELS, help="the rivals; default: the trees and a forest")
+    add("--n-folds", type=int, metavar="N", help="default: 10")
+    add("--n-repeats", type=int, metavar="N", help="divisions into folds (1)")
+    add("--times", nargs="+", type=float, metavar="T", help="score survival at these times")
 
 
 def _analyze(options: dict[str, Any]) -> stattrees.Analysis:
@@ -156,6 +188,15 @@ def _fit(options: dict[str, Any]) -> None:
             cls = str(plain(study.model.classes_[1]))
         parts.append(gains_text(gains, study.risk(), cls))
     print("\n\n".join(parts), flush=True)
+
+
+def _compare(options: dict[str, Any]) -> None:
+    names = ("models", "n_folds", "n_repeats", "times", "random_state")
+    settings = {name: options.pop(name) for name in names if name in options}
+    if "random_state" in settings and options.get("model") == "forest":
+        options["random_state"] = settings["random_state"]
+    study = _analyze(options)
+    print(comparison_text(study.compare(**settings), study.notices), flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

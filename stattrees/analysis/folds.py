@@ -48,6 +48,7 @@ class Cases:
         """All cases, without the rows that the fit left out."""
         model, data, roles = study.model, study.data, study.roles
         y = roles.outcome(data, model._outcome == "classes")
+        complete_only = getattr(model, "missing", None) == "complete_cases"
         sample = make_sample(
             data[study.predictors],
             y,
@@ -55,6 +56,7 @@ class Cases:
             freq_weight=roles.weights(data).get("freq_weight"),
             scales=model.scales,
             spss=model._as_spss(),
+            missing="complete_cases" if complete_only else "branch",
         )
         distinct = distinct_rows(sample.codes(Binning(None, False)), sample.outcome, sample.counts)
         rows = sample.source_rows[distinct.first]

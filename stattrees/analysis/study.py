@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from stattrees.analysis.choice import choose_model, declared_scales, restrict_to
+from stattrees.analysis.comparison import compare
 from stattrees.analysis.dependence import Dependence
 from stattrees.analysis.gains import Assessment
 from stattrees.analysis.importance import importance_table
@@ -170,6 +171,36 @@ class Analysis:
         elif len(as_names(predictors)) < 2:
             raise InputError("An interaction takes two predictors. Name at least two, or none.")
         return self._dependence(times, max_cases).interactions(as_names(predictors))
+
+    def compare(
+        self,
+        models: Any = None,
+        *,
+        n_folds: int = 10,
+        n_repeats: int = 1,
+        times: Any = None,
+        random_state: int = 0,
+    ) -> pd.DataFrame:
+        """Cross-validate the study's model and others on the same folds.
+
+        Parameters
+        ----------
+        models : list or {name: model}, optional
+            Estimators and pipelines of stattrees, scikit-learn or scikit-survival, or names such
+            as "cart". By default the significance trees, the impurity trees and a forest.
+        n_folds, n_repeats : int, default 10 and 1
+        times : list of float, optional
+            At which survival curves are scored. By default the deciles of the event times.
+
+        Returns
+        -------
+        DataFrame
+            One row per `model`, the study's first: `accuracy` and `brier`, `r_squared`, or
+            `concordance` and `brier_skill`. Each has its difference from the study's model with
+            a 95% interval (`_diff`, `_diff_low`, `_diff_high`). Then `leaves`, `fit_seconds`,
+            and the `problem` of a model that failed.
+        """
+        return compare(self, models, n_folds, n_repeats, times, random_state)
 
     def _tree(self, method: str) -> Any:
         if not isinstance(self.model, SingleTree):

@@ -23,7 +23,7 @@ from stattrees.tree.curves import is_beyond_follow_up
 from stattrees.tree.forest import Forest
 from stattrees.tree.readings import SHARES, SURVIVAL, Reading, Rows, Values
 
-_DECILES = np.arange(1, 10) / 10
+DECILES = np.arange(1, 10) / 10
 _CURVE_POINTS = 30
 
 
@@ -167,7 +167,7 @@ class OutOfBag:
     def loss(self, times: Any) -> tuple[SquaredLoss, Reading]:
         """Squared error or the Brier score, and what it is computed from."""
         outcome, first = self.sample.outcome, self.rows.first
-        points = times_or_quantiles(times, self.sample, _DECILES)
+        points = times_or_quantiles(times, self.sample, DECILES)
         if isinstance(outcome, Numbers):
             observed = outcome.values[first, np.newaxis]
             return SquaredLoss(observed, np.ones_like(observed)), self._scored_reading
