@@ -35,7 +35,7 @@ def speed_rows(n_rows=100_000):
         for depth in (8, None):
             timed = partial(harness.seconds, repeats=1 if depth else 0)
             peer = timed(partial(theirs(max_depth=depth).fit, X, y))
-            for pruning, alpha in [("none", 0), ("cross-validated", None)]:
+            for pruning, alpha in [("none", 0), ("default", None)]:
                 own = timed(partial(ours(max_depth=depth, ccp_alpha=alpha).fit, X, y))
                 yield outcome, depth or "full", pruning, own, peer, peer / own
 

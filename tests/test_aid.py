@@ -18,7 +18,8 @@ def test_worked_table(criterion, value):
 
 
 @pytest.mark.parametrize(
-    ("criterion", "n_classes"), [("theta", 2), ("theta", 4), ("delta", 2), ("delta", 4), ("belson", 2)]
+    ("criterion", "n_classes"),
+    [("theta", 2), ("theta", 4), ("delta", 2), ("delta", 4), ("belson", 2)],
 )
 def test_criteria_find_the_best_of_all_splits(criterion, n_classes):
     model = st.THAIDClassifier(criterion=criterion, min_samples_leaf=1)

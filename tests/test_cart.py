@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from examples import ROOT, assert_same_tree, from_table, patients
+from impurity import STUMPS, root_shares
 from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -96,9 +97,15 @@ def test_splits_and_surrogates_equal_rparts(case):
 def test_new_rows_with_gaps_go_where_rpart_sends_them(case):
     model, X, y = rpart_problem(case)
     nodes = model.fit(X, y).apply(pd.DataFrame(RPART["new"]))
-    # A row stops early at an unseen level here, and in rpart where the branches are equally large.
-    compared = np.isin(nodes, model.leaves()["node"]) & np.isin(case["new_node"], case["leaf"])
-    assert compared.mean() > 0.85
+    # The programs differ on unseen levels, and on which of two equal branches is the larger.
+    tree, new = model.tree_, pd.DataFrame(RPART["new"])
+    compared = tree.is_leaf[nodes]
+    for node in np.flatnonzero(~tree.is_leaf):
+        if len(set(tree.nodes["n"][tree.children(node)])) == 1:
+            used = [model.nodes()["predictor"][node], *model.surrogates(node)["predictor"]]
+            unplaced = new[used].isna().all(axis=1).to_numpy()
+            compared &= ~(unplaced & np.isin(nodes, list(tree.depth_first(node))))
+    assert compared.mean() > 0.7
     their_leaf = dict(zip(model.apply(X), case["leaf"], strict=True))
     assert [their_leaf[k] for k in nodes[compared]] == list(np.array(case["new_node"])[compared])
 
@@ -141,14 +148,20 @@ def test_criteria_find_the_best_of_all_splits(criterion, n_classes):
 @pytest.mark.parametrize("kind", [st.CARTClassifier, st.CARTRegressor])
 def test_cross_validation_equals_refitting_at_every_penalty(kind):
     X, y = patients(TWINS[kind], 200)
-    model = kind(n_folds=3, min_samples_leaf=8).fit(X, y)
+    model = kind(cv=3, min_samples_leaf=8).fit(X, y)
     sample, table = model._sample(X, y), model.pruning_
     folds = list(folds_of_sample(sample.codes(Binning(None)), sample.outcome, sample.counts, 3))
     assert (sum(folds) == 1).all()
+    given = [(np.flatnonzero(fold == 0), np.flatnonzero(fold)) for fold in folds]
+    pd.testing.assert_frame_equal(clone(model).set_params(cv=given).fit(X, y).pruning_, table)
     for row in table.itertuples():
         fixed, losses = clone(model).set_params(ccp_alpha=row.ccp_alpha), np.empty(len(y))
         for test in np.array(folds, bool):
-            losses[test] = (fixed.fit(X[~test], y[~test]).predict(X[test]) - y[test]) ** 2
+            fixed.fit(X[~test], y[~test])
+            if kind is st.CARTClassifier:
+                losses[test] = 2 * (fixed.predict_proba(X[test])[:, 1] - y[test]) ** 2
+            else:
+                losses[test] = (fixed.predict(X[test]) - y[test]) ** 2
         assert (row.error, row.se) == pytest.approx((losses.mean(), losses.std() / len(y) ** 0.5))
         assert row.leaves == len(fixed.fit(X, y).leaves())
     best = table.loc[table["error"].idxmin()]
@@ -164,8 +177,22 @@ def test_noise_is_pruned_to_a_stump(kind, categorical):
         rng, (_, y) = np.random.default_rng(100 + seed), patients(TWINS[kind], 300, seed)
         X = rng.choice(list("abc"), (300, 3)) if categorical else rng.normal(size=(300, 3))
         stumps += len(kind().fit(pd.DataFrame(X), y).leaves()) == 1
-    print(kind, categorical, stumps)
-    assert stumps >= 16
+    assert stumps >= 18
+
+
+@pytest.mark.parametrize(
+    ("table", "cv", "n_used"),
+    [
+        ([[30, 20], [20, 30]], None, 1),
+        ([[30, 20], [20, 30]], 10, 10),
+        ([[49, 1], [50, 0]], None, 10),
+    ],
+)
+def test_a_large_sample_stops_early_unless_a_class_is_rare(table, cv, n_used):
+    X, y = from_table(table)
+    tree = st.CARTClassifier(cv=cv).fit(X, y, freq_weight=np.full(len(y), 1000))
+    assert tree.folds_ == (n_used, 10)
+    assert ("stopped after" in " ".join(str(tree).split())) == (n_used < 10)
 
 
 @pytest.mark.parametrize("missing", MISSING)
@@ -249,7 +276,13 @@ def test_printout_and_tables(kind):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"ccp_alpha": -1}, {"n_folds": 1}, {"missing": "drop"}, {"criterion": "theta"}],
+    [
+        {"ccp_alpha": -1},
+        {"cv": 1},
+        {"cv": [([0], [999])]},
+        {"missing": "drop"},
+        {"criterion": "theta"},
+    ],
 )
 def test_bad_settings(setting):
     with pytest.raises(st.InputError, match=next(iter(setting))):
@@ -264,3 +297,10 @@ def test_a_survey_design_is_refused():
 @parametrize_with_checks([st.CARTClassifier(), st.CARTRegressor()])
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_cart_favours_noise_with_many_values_and_significance_trees_do_not():
+    gini, _ = root_shares(STUMPS["CART, Gini"], runs=100)
+    chaid, split = root_shares(STUMPS["CHAID"], runs=100)
+    assert gini[2:].sum() > 0.85 and gini[0] < 0.05
+    assert chaid[2:].sum() < 0.6 and chaid[0] > 0.15 and split < 0.12

@@ -111,7 +111,10 @@ def test_counts_equal_repeated_rows_in_any_order():
     frame, roles = frame_for(st.CHAIDClassifier, 150)
     counts = np.random.default_rng(0).integers(1, 4, len(frame))
     repeated = frame.loc[frame.index.repeat(counts)].sample(frac=1, random_state=0)
-    studies = st.analyze(frame.assign(w=counts), freq_weight="w", **roles), st.analyze(repeated, **roles)
+    studies = (
+        st.analyze(frame.assign(w=counts), freq_weight="w", **roles),
+        st.analyze(repeated, **roles),
+    )
     tables = (study.compare(["cart", LogisticRegression()], n_folds=3) for study in studies)
     pd.testing.assert_frame_equal(*(table.drop(columns="fit_seconds") for table in tables))
 
@@ -145,7 +148,9 @@ def test_the_encoding_is_learned_from_the_training_fold():
 def test_a_failure_is_a_row_that_says_why():
     models = [LinearRegression(), st.CARTRegressor(), st.CARTClassifier(criterion="no"), "cart"]
     table = study_for(st.CHAIDClassifier).compare(models, n_folds=2)
-    for problem, word in zip(table["problem"][1:], ["classifier", "numbers", "criterion"], strict=False):
+    for problem, word in zip(
+        table["problem"][1:], ["classifier", "numbers", "criterion"], strict=False
+    ):
         assert word in problem
     assert table["accuracy"].isna().tolist() == [False, True, True, True, False]
 

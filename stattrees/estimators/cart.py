@@ -11,17 +11,17 @@ from sklearn.utils import Bunch
 from stattrees.estimators.base import parameters
 from stattrees.estimators.impurity import SHARED_PARAMETERS, ImpurityTree
 from stattrees.estimators.predictions import ClassificationTree, KaplanMeierTree, RegressionTree
-from stattrees.growth.folding import folds_of_sample
+from stattrees.growth.folding import pruning_folds
 from stattrees.growth.stepwise import Grower
 from stattrees.growth.stopping import Stop
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
-from stattrees.inputs.settings import one_of, whole_number
+from stattrees.inputs.settings import one_of
 from stattrees.stats.deviance import Deviance, exposures
 from stattrees.stats.impurity import CRITERIA, Impurity
 from stattrees.stats.squares import Squares
 from stattrees.tree.estimates import Reached
-from stattrees.tree.losses import Loss, Misclassification, PoissonDeviance, SquaredError
+from stattrees.tree.losses import Brier, Loss, PoissonDeviance, SquaredError
 from stattrees.tree.pruning import cost_complexity, gains_of_splits, sums_above, typical_penalties
 from stattrees.tree.routing import descend_codes
 from stattrees.tree.tree import Tree
@@ -30,7 +30,9 @@ _CART_PARAMETERS = """
     ccp_alpha : float, optional
         The cost of a leaf, on scikit-learn's scale; 0 prunes nothing. By default the smallest
         subtree whose cross-validated error is within one standard error of the least is kept.
-    n_folds : int, default 10
+    cv : int or list of (train, test) row positions, optional
+        The folds. By default there are 10, but a large sample stops once 10,000 cases have been
+        held out, with 1,000 of every class, or 1,000 events.
 """
 
 
@@ -38,7 +40,7 @@ _CART_PARAMETERS = """
 class Cart(ImpurityTree):
     missing: str = "surrogate"
     ccp_alpha: float | None = None
-    n_folds: int = 10
+    cv: Any = None
 
     def _loss(self, sample: Sample, criterion: Any) -> Loss:
         raise NotImplementedError
@@ -76,14 +78,16 @@ class Cart(ImpurityTree):
         self, sample: Sample, grower: Grower, loss: Loss, alphas: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The mean held-out loss at each penalty, and its standard error."""
-        n_cases, codes = sample.counts.sum(), grower.splitter.codes
-        n_folds = int(min(whole_number("n_folds", self.n_folds, 2), n_cases))
+        codes = grower.splitter.codes
+        n_folds, folds = pruning_folds(self.cv, sample, codes)
+        self.folds_ = n_folds, n_folds
         if len(alphas) == 1:
             return np.zeros(1), np.zeros(1)
         case_weights = np.ones(len(sample.counts)) if sample.weights is None else sample.weights
-        sums = np.zeros((2, len(alphas)))
-        for held_out in folds_of_sample(codes, sample.outcome, sample.counts, n_folds):
-            tree, reached = self._grow(sample, grower, sample.counts - held_out, in_full=False)
+        sums, tested = np.zeros((2, len(alphas))), 0.0
+        for n_used, (training, held_out) in enumerate(folds, start=1):
+            self.folds_, tested = (n_used, n_folds), tested + held_out @ case_weights
+            tree, reached = self._grow(sample, grower, training, in_full=False)
             prediction, risks = _fit_nodes(loss, tree, reached)
             rows = np.flatnonzero(held_out)
             ends, weights = descend_codes(tree, codes, rows), (held_out * case_weights)[rows]
@@ -92,8 +96,9 @@ class Cart(ImpurityTree):
                 sums, _losses(tree, loss, prediction, rows, ends, weights), strict=True
             ):
                 total += at_nodes[0] - sums_above(penalty, gains_of_splits(tree, at_nodes), alphas)
-        mean, mean_square = sums / (sample.counts @ case_weights)
-        return mean, np.sqrt((mean_square - mean**2).clip(min=0) / n_cases)
+        mean, mean_square = sums / tested
+        effective_n = sample.row_weights.sum() ** 2 / (sample.row_weights @ case_weights)
+        return mean, np.sqrt((mean_square - mean**2).clip(min=0) / effective_n)
 
 
 def _fit_nodes(loss: Loss, tree: Tree, reached: Reached) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +144,7 @@ class CARTClassifier(ClassificationTree, Cart):
         return Impurity.of(name, sample.classes.codes, len(sample.classes.labels), counts, weights)
 
     def _loss(self, sample: Sample, criterion: Impurity) -> Loss:
-        return Misclassification(criterion.classes, len(sample.classes.labels), self.criterion)
+        return Brier(criterion.classes, len(sample.classes.labels), self.criterion)
 
 
 @parameters(_CART_PARAMETERS + SHARED_PARAMETERS[1:])
@@ -178,4 +183,5 @@ class CARTSurvivalTree(KaplanMeierTree, Cart):
         return Deviance.of(exposures(time, event, sample.counts), event, counts, weights)
 
     def _loss(self, sample: Sample, criterion: Deviance) -> Loss:
-        return PoissonDeviance(criterion.exposure, criterion.event)
+        mean_weight = sample.row_weights.sum() / sample.counts.sum()
+        return PoissonDeviance(criterion.exposure, criterion.event, mean_weight)

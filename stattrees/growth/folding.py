@@ -1,14 +1,22 @@
 """Dividing cases at random, with classes and events in balance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from stattrees.growth.canonical import distinct_rows
 from stattrees.inputs.codes import Codes
+from stattrees.inputs.errors import InputError
+from stattrees.inputs.sample import Sample
+from stattrees.inputs.settings import whole_number
 from stattrees.inputs.targets import Classes, Outcome, Survival
 
 _MOST_EXACT = 10**9  # the limit of NumPy's hypergeometric draws
+# So many held-out cases, with so many of each class or events, settle the size of a tree.
+_ENOUGH_CASES, _ENOUGH_OF_EACH = 10_000, 1000
+
+Fold = tuple[np.ndarray, np.ndarray]  # each row's cases in training, and held out
 
 
 def outcome_strata(outcome: Outcome) -> np.ndarray:
@@ -60,3 +68,40 @@ def folds_of_sample(
         earlier, so_far = so_far, np.empty(len(counts))
         so_far[order] = (taken[pool] - before).clip(0, counts[order])
         yield so_far - earlier
+
+
+def pruning_folds(cv: Any, sample: Sample, codes: Codes) -> tuple[int, Iterable[Fold]]:
+    """The number of folds that the setting `cv` makes, and those to be used."""
+    if isinstance(cv, list | tuple) and len(cv):
+        return len(cv), (_given_fold(pair, sample) for pair in cv)
+    n_folds = int(min(10 if cv is None else whole_number("cv", cv, 2), sample.counts.sum()))
+    held_out = folds_of_sample(codes, sample.outcome, sample.counts, n_folds)
+    if cv is None:
+        held_out = _until_enough(held_out, sample.outcome)
+    return n_folds, ((sample.counts - fold, fold) for fold in held_out)
+
+
+def _until_enough(folds: Iterator[np.ndarray], outcome: Outcome) -> Iterator[np.ndarray]:
+    strata = outcome_strata(outcome).astype(np.intp)
+    seen = np.zeros(strata.max() + 1)
+    for fold in folds:
+        yield fold
+        seen += np.bincount(strata, fold)
+        scarcest = seen[-1] if isinstance(outcome, Survival) else seen.min()
+        if seen.sum() >= _ENOUGH_CASES and scarcest >= _ENOUGH_OF_EACH:
+            return
+
+
+def _given_fold(pair: Any, sample: Sample) -> Fold:
+    problem = InputError(
+        "cv must be a number, or a list of (train, test) pairs of row positions, each with rows "
+        "that are in the fit. For a splitter, give list(splitter.split(X, y))."
+    )
+    try:
+        positions = np.arange(sample.n_source_rows)
+        train, test = (np.isin(sample.source_rows, positions[np.asarray(part)]) for part in pair)
+    except (TypeError, ValueError, IndexError):
+        raise problem from None
+    if not (train.any() and test.any()):
+        raise problem
+    return sample.counts * train, sample.counts * test

@@ -31,7 +31,8 @@ SURROGATE = np.dtype(
 )
 
 # Cases without a known branch count for nothing, but their values still bear on where a cut lies.
-_NEXT_TO_NOTHING = 1e-9
+# A power of two keeps sums exact, so that the order of the rows decides nothing.
+_NEXT_TO_NOTHING = 2.0**-30
 
 
 class Surrogates(NamedTuple):
@@ -65,6 +66,17 @@ def branch_by(surrogate: np.void, level_branch: np.ndarray, value: float) -> int
 
 
 @inner
+def _known_levels(table: Table) -> Table:
+    """Without the levels that occur only in cases whose branch is unknown."""
+    n_kept = 0
+    for slot in table.present:
+        table.present[n_kept] = slot
+        n_kept += table.cells[slot, 1] + table.cells[slot, 2] > 0
+    present = table.present[:n_kept]
+    return Table(table.slots, table.cells, present, table.group, table.grouped, table.score)
+
+
+@inner
 def _group(splitter: Splitter, table: Table, ordered: bool, majority: int) -> bool:
     """Fill `table.group` with the best stand-in. Each side needs two cases."""
     cells, agreement = table.cells, splitter.statistic
@@ -94,6 +106,8 @@ def _rank(
             continue
         n_codes, ordered = codes.starts[k + 1] - codes.starts[k], codes.ordered[k]
         table = tally(splitter.work, splitter.statistic, codes.matrix[k], n_codes, rows)
+        if not ordered:
+            table = _known_levels(table)
         if len(table.present) < 2 or not _group(splitter, table, ordered, majority):
             continue
         for column in range(3):

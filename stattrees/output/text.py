@@ -85,8 +85,10 @@ def paragraph(text: str, indent: str = "") -> str:
 def _criterion_sentence(model: Any) -> str:
     sentences = [f"Grown by {_CRITERIA[model.criterion][0]}, without tests."]
     if getattr(model, "pruning_", None) is not None:
+        n_used, n_folds = model.folds_
+        part = "" if n_used == n_folds else f" (stopped after {counted(n_used, 'fold')})"
         sentences.append(
-            f"Pruned by {model.n_folds}-fold cross-validation and the one-standard-error rule."
+            f"Pruned by {n_folds}-fold cross-validation{part} and the one-standard-error rule."
         )
     elif getattr(model, "ccp_alpha", None):
         sentences.append(f"Pruned at ccp_alpha = {model.ccp_alpha:g}.")

@@ -19,18 +19,18 @@ def exposures(time: np.ndarray, event: np.ndarray, counts: np.ndarray) -> np.nda
     The hazard is taken as constant between event times. The last interval runs on to the end of
     follow-up.
     """
-    ends = np.unique(time[event & (time > 0)])
-    knots = np.concatenate([[0.0], ends[:-1], time[-1:]])
-    if knots[-1] == 0:
+    if time[-1] == 0:
         return np.ones(len(time))
-    interval = np.maximum(np.searchsorted(knots, time) - 1, 0)
+    # An event at time zero still needs some exposure, or its rate would be infinite.
+    time = np.maximum(time, time[time > 0][0] / 2)
+    knots = np.concatenate([[0.0], np.unique(time[event])[:-1], time[-1:]])
+    interval = np.searchsorted(knots, time) - 1
     n_intervals, widths = len(knots) - 1, np.diff(knots)
     leaving = np.bincount(interval, counts, n_intervals)
     time_at_risk = (counts.sum() - leaving.cumsum()) * widths
     time_at_risk += np.bincount(interval, counts * (time - knots[interval]), n_intervals)
     hazard = np.cumsum(np.bincount(interval, counts * event, n_intervals) / time_at_risk * widths)
-    # An event at time zero still needs some exposure, or its rate would be infinite.
-    return np.maximum(np.interp(time, knots, np.append(0.0, hazard)), 1e-6 * hazard[0])
+    return np.interp(time, knots, np.append(0.0, hazard))
 
 
 class Deviance(NamedTuple):

@@ -115,10 +115,34 @@ def _tabulate(self: Impurity, slots: np.ndarray, cells: np.ndarray) -> None:
         cells[slot, 0] += count
 
 
+@inline
+def _score_two_classes(
+    self: Impurity, cells: np.ndarray, order: np.ndarray, sizes: np.ndarray, scores: np.ndarray
+) -> None:
+    """The commonest criteria, those of default trees and surrogates, without loops over classes."""
+    all_0, all_1, is_gini = self.total[1], self.total[2], self.kind == GINI
+    weight, n_left, left_0, left_1 = all_0 + all_1, 0.0, 0.0, 0.0
+    for c in range(len(order)):
+        slot = order[c]
+        n_left += cells[slot, 0]
+        left_0, left_1 = left_0 + cells[slot, 1], left_1 + cells[slot, 2]
+        if is_gini:
+            balance = (left_0 + left_1) * (weight - left_0 - left_1)
+            gain = 2 * (left_0 * all_1 - left_1 * all_0) ** 2 / (weight * balance)
+            gain = gain if balance > 1e-14 * weight**2 else 0.0
+        else:
+            gain = max(left_0, left_1) + max(all_0 - left_0, all_1 - left_1) - max(all_0, all_1)
+            gain = gain if gain > 1e-13 * weight else 0.0
+        sizes[c], scores[c] = n_left, gain
+
+
 @implements(api.score_cuts, Impurity)
 def _score_cuts(
     self: Impurity, cells: np.ndarray, order: np.ndarray, sizes: np.ndarray, scores: np.ndarray
 ) -> None:
+    if len(self.total) == 3 and self.kind in (GINI, MISCLASSIFICATION):
+        _score_two_classes(self, cells, order, sizes, scores)
+        return
     left, weight = self.left, weight_of(self.total)
     base = _base(self.kind, self.total, weight)
     for k in range(len(left)):

@@ -24,7 +24,9 @@ class Loss(Protocol):
 
 
 @dataclass(frozen=True)
-class Misclassification:
+class Brier:
+    """Held-out error rates would often keep splits of noise, and drop those on a rare class."""
+
     classes: np.ndarray
     n_classes: int
     criterion: str
@@ -39,10 +41,11 @@ class Misclassification:
             impurity = 1 - shares.max(axis=1)
         else:
             impurity = 1 - (shares**2).sum(axis=1)
-        return Fit(sums.argmax(axis=1), weight * impurity)
+        return Fit(shares, weight * impurity)
 
     def of(self, prediction: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return (prediction != self.classes[rows]).astype(float)
+        of_truth = prediction[np.arange(len(rows)), self.classes[rows]]
+        return 1 - 2 * of_truth + np.einsum("ik,ik->i", prediction, prediction)
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class PoissonDeviance:
 
     exposure: np.ndarray
     event: np.ndarray
+    one_event: float  # the mean weight of a case
 
     def fit(self, tree: Tree, leaf: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Fit:
         event, exposure = self.event[rows], self.exposure[rows]
@@ -70,7 +74,8 @@ class PoissonDeviance:
             tree.summed_up(np.bincount(leaf, weights * values, len(tree)))
             for values in (event, exposure, xlogy(event, exposure))
         )
-        rate = (events + 1) / (exposures + exposures[0] / (events[0] or 1))
+        prior = self.one_event
+        rate = (events + prior) / (exposures + prior * exposures[0] / (events[0] or prior))
         return Fit(rate, 2 * (rate * exposures - events - events * np.log(rate) - log_exposures))
 
     def of(self, prediction: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -1,10 +1,10 @@
 """Weakest-link pruning: the penalty at which each split stops paying for itself."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
 
+from stattrees.compiled import inner, kernel
 from stattrees.tree.tree import Tree
 
 
@@ -16,35 +16,64 @@ class Links(NamedTuple):
     block_gain: np.ndarray
 
 
+@inner
+def _merge(below: np.ndarray, penalty: np.ndarray, first: int, second: int) -> int:
+    """Join two skew heaps of nodes, highest penalty on top, and return the top. -1 is empty."""
+    top = last = -1
+    while first >= 0 or second >= 0:
+        if first < 0 or (second >= 0 and penalty[second] > penalty[first]):
+            first, second = second, first
+        if last < 0:
+            top = first
+        else:
+            below[last, 0] = first
+        if second < 0:
+            break
+        last, first = first, below[first, 1]
+        below[last, 1] = below[last, 0]
+    return top
+
+
+@kernel
+def _absorb(
+    nodes: np.ndarray,
+    gain: np.ndarray,
+    size: np.ndarray,
+    penalty: np.ndarray,
+    heads_block: np.ndarray,
+    below: np.ndarray,
+) -> None:
+    """A split's own block ends up strongest in its subtree, so it is the top of that heap."""
+    for node in range(len(nodes) - 1, -1, -1):
+        if not heads_block[node]:
+            continue
+        top, first_child = -1, nodes[node].first_child
+        for child in range(first_child, first_child + nodes[node].n_children):
+            if heads_block[child]:
+                top = _merge(below, penalty, top, child)
+        while top >= 0 and penalty[top] >= gain[node] / size[node]:
+            gain[node] += gain[top]
+            size[node] += size[top]
+            heads_block[top] = False
+            top = _merge(below, penalty, below[top, 0], below[top, 1])
+        penalty[node], below[node, 0] = gain[node] / size[node], top
+
+
 def weakest_links(tree: Tree, gain: np.ndarray, size: np.ndarray) -> Links:
     """For the subtrees that maximise Σ gain - penalty × Σ size over their splits.
 
     Working upwards, a split absorbs the blocks below it that gain more per size than it does,
     since they can only go when it goes. What is left of the blocks is the pruning sequence.
     """
-    penalty = np.zeros(len(tree))
-    below: dict[int, list[tuple[float, float, float]]] = {}
-    first, count = tree.nodes["first_child"].tolist(), tree.nodes["n_children"].tolist()
-    gains, sizes = gain.tolist(), size.tolist()
-    for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
-        blocks: list[tuple[float, float, float]] = []
-        for child in range(first[node], first[node] + count[node]):
-            others = below.pop(child, [])
-            if len(others) > len(blocks):
-                blocks, others = others, blocks
-            for block in others:
-                heapq.heappush(blocks, block)
-        own_gain, own_size = gains[node], sizes[node]
-        while blocks and -blocks[0][0] >= own_gain / own_size:
-            _, more_gain, more_size = heapq.heappop(blocks)
-            own_gain, own_size = own_gain + more_gain, own_size + more_size
-        penalty[node] = own_gain / own_size
-        heapq.heappush(blocks, (-own_gain / own_size, own_gain, own_size))
-        below[node] = blocks
+    gain, penalty, heads_block = gain.astype(float), np.zeros(len(tree)), ~tree.is_leaf
+    below = np.full((len(tree), 2), -1)
+    _absorb(tree.nodes.copy(), gain, size.astype(float), penalty, heads_block, below)
+    blocks = np.flatnonzero(heads_block)
+    blocks = blocks[np.argsort(penalty[blocks], kind="stable")]
+    block_penalty = penalty[blocks]
     for level in tree.levels[1:]:
         penalty[level] = np.minimum(penalty[level], penalty[tree.parent[level]])
-    sequence = np.array(sorted(below.get(0, []), reverse=True)).reshape(-1, 3)
-    return Links(penalty, -sequence[:, 0], sequence[:, 1])
+    return Links(penalty, block_penalty, gain[blocks])
 
 
 def gains_of_splits(tree: Tree, risk: np.ndarray) -> np.ndarray:
@@ -68,4 +97,6 @@ def sums_above(penalty: np.ndarray, values: np.ndarray, thresholds: np.ndarray) 
 def typical_penalties(links: Links) -> np.ndarray:
     """One penalty for each subtree of the sequence: the geometric mean of its range."""
     bounds = np.unique(np.append(links.block_penalty.clip(min=0), 0.0))
-    return np.append(np.sqrt(bounds[:-1] * bounds[1:]), np.inf)
+    # Penalties that differ by rounding error are one, and enclose no subtree.
+    apart = np.diff(bounds) > 1e-9 * bounds[1:]
+    return np.append(np.sqrt(bounds[:-1] * bounds[1:])[apart], np.inf)
