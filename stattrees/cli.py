@@ -97,8 +97,8 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--criterion",
         metavar="NAME",
-        help="for classes: gini, entropy, twoing or misclassification (cart); delta, theta or "
-        "belson (aid)",
+        help="for classes: gini, entropy, twoing or misclassification (cart); gain_ratio or "
+        "entropy (c45); delta, theta or belson (aid)",
     )
     add("--ccp-alpha", type=float, metavar="COST", help="cost of a leaf; default: cross-validated")
     add("--missing", choices=MISSING, help="what becomes of missing predictors")

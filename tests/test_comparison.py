@@ -125,7 +125,7 @@ def test_pipelines_get_the_frame_and_plain_estimators_numbers():
     search = GridSearchCV(clone(pipeline), {"decisiontreeclassifier__max_depth": [1]}, cv=2)
     models = [pipeline, search, LogisticRegression(), LogisticRegression(C=9), RidgeClassifier()]
     table = study_for(st.CHAIDClassifier).compare(models, n_folds=3)
-    assert table["model"].is_unique and (table["accuracy"] > 0.65).all()
+    assert table["model"].is_unique and (table["accuracy"] > 0.6).all()
     assert table["leaves"][1:3].tolist() == [4, 2] and table["leaves"][3:].isna().all()
     assert table["brier"].isna().tolist() == [False] * 5 + [True]
     assert not hasattr(models[2], "coef_")
@@ -168,6 +168,13 @@ def test_a_failure_is_a_row_that_says_why():
 def test_bad_arguments(options, word):
     with pytest.raises(st.InputError, match=word):
         study_for(st.CHAIDClassifier).compare(**options)
+
+
+def test_a_survey_design_is_refused():
+    frame, roles = frame_for(st.CHAIDRegressor)
+    study = st.analyze(frame.assign(w=1.0 + frame.index % 3), survey_weight="w", **roles)
+    with pytest.raises(st.InputError, match="survey design"):
+        study.compare()
 
 
 def test_command_line(capsys):

@@ -30,6 +30,11 @@ def compare(
     study: "Analysis", models: Any, n_folds: int, n_repeats: int, times: Any, random_state: int
 ) -> pd.DataFrame:
     """See `Analysis.compare`."""
+    if study._sample.design is not None:
+        raise InputError(
+            "compare() cannot honour a survey design: its folds and scores would ignore the "
+            "weights and clusters. Compare on a study without survey_weight, strata and cluster."
+        )
     entrants, cases = _entrants(study.model, models), Cases.of(study)
     first_seed = whole_number("random_state", random_state, 0)
     seeds = range(first_seed, first_seed + whole_number("n_repeats", n_repeats, 1))

@@ -86,7 +86,8 @@ class Cart(ImpurityTree):
         case_weights = np.ones(len(sample.counts)) if sample.weights is None else sample.weights
         sums, tested = np.zeros((2, len(alphas))), 0.0
         for n_used, (training, held_out) in enumerate(folds, start=1):
-            self.folds_, tested = (n_used, n_folds), tested + held_out @ case_weights
+            self.folds_ = n_used, n_folds
+            tested += float(held_out @ case_weights)
             tree, reached = self._grow(sample, grower, training, in_full=False)
             prediction, risks = _fit_nodes(loss, tree, reached)
             rows = np.flatnonzero(held_out)

@@ -77,7 +77,7 @@ def _known_levels(table: Table) -> Table:
 
 
 @inner
-def _group(splitter: Splitter, table: Table, ordered: bool, majority: int) -> bool:
+def _group(splitter: Splitter, table: Table, ordered: bool) -> bool:
     """Fill `table.group` with the best stand-in. Each side needs two cases."""
     cells, agreement = table.cells, splitter.statistic
     if ordered:
@@ -86,6 +86,8 @@ def _group(splitter: Splitter, table: Table, ordered: bool, majority: int) -> bo
             return best_known_split(splitter.search, agreement, table, True, n_cases) > 0
         return best_split(splitter.search, agreement, table, True, n_cases) > 0
     n_first = n_second = 0.0
+    # A level that is evenly divided goes the way of most cases in which both are known.
+    majority = agreement.total[2] - cells[0, 2] > agreement.total[1] - cells[0, 1]
     for slot in table.present:
         tied = cells[slot, 1] == cells[slot, 2]
         table.group[slot] = majority if tied else cells[slot, 2] > cells[slot, 1]
@@ -108,7 +110,7 @@ def _rank(
         table = tally(splitter.work, splitter.statistic, codes.matrix[k], n_codes, rows)
         if not ordered:
             table = _known_levels(table)
-        if len(table.present) < 2 or not _group(splitter, table, ordered, majority):
+        if len(table.present) < 2 or not _group(splitter, table, ordered):
             continue
         for column in range(3):
             table.cells[0, column] = 0.0  # a missing value agrees with nothing

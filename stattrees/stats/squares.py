@@ -19,7 +19,9 @@ class Squares(NamedTuple):
     values: np.ndarray  # each of the node's rows as a cell
     total: np.ndarray  # the node's cell
 
-    width = 4  # type: ignore[misc]
+    @property
+    def width(self) -> int:
+        return len(self.total)
 
     @classmethod
     def of(cls, target: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> "Squares":

@@ -78,8 +78,8 @@ def descend(
     ends, moving = np.empty(len(rows), np.uint32), np.empty(_BLOCK, np.uint32)
     surrogates = getattr(tree, "surrogates", None)
     surrogates = _NO_SURROGATES if surrogates is None else surrogates
-    arrays = map(writable, (tree.nodes, tree.level_branch, surrogates))
-    _descend(*arrays, values, position, rows, to_a_leaf, moving, ends)
+    nodes, level_branch, surrogates = map(writable, (tree.nodes, tree.level_branch, surrogates))
+    _descend(nodes, level_branch, surrogates, values, position, rows, to_a_leaf, moving, ends)
     return ends
 
 

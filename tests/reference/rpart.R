@@ -6,7 +6,7 @@ set.seed(1)
 
 n <- 400
 noisy <- function(x) x + rnorm(n, sd = 0.7)
-letters_of <- function(x, k) factor(sample(letters[1:k])[cut(rank(x), k, labels = FALSE)])
+letters_of <- function(x, k) factor(sample(letters[1:k])[cut(rank(x)^1.3, k, labels = FALSE)])
 u <- rnorm(n)
 v <- rnorm(n)
 full <- data.frame(a = round(noisy(u), 4), b = round(-noisy(u), 4), c = round(noisy(v), 4),
