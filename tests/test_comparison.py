@@ -173,7 +173,7 @@ def test_bad_arguments(options, word):
 def test_a_survey_design_is_refused():
     frame, roles = frame_for(st.CHAIDRegressor)
     study = st.analyze(frame.assign(w=1.0 + frame.index % 3), survey_weight="w", **roles)
-    with pytest.raises(st.InputError, match="survey design"):
+    with pytest.raises(st.InputError, match="survey_weight"):
         study.compare()
 
 

@@ -30,11 +30,7 @@ def compare(
     study: "Analysis", models: Any, n_folds: int, n_repeats: int, times: Any, random_state: int
 ) -> pd.DataFrame:
     """See `Analysis.compare`."""
-    if study._sample.design is not None:
-        raise InputError(
-            "compare() cannot honour a survey design: its folds and scores would ignore the "
-            "weights and clusters. Compare on a study without survey_weight, strata and cluster."
-        )
+    _refuse_unscored(study)
     entrants, cases = _entrants(study.model, models), Cases.of(study)
     first_seed = whole_number("random_state", random_state, 0)
     seeds = range(first_seed, first_seed + whole_number("n_repeats", n_repeats, 1))
@@ -54,6 +50,15 @@ def compare(
     table = pd.DataFrame(_summary(own, folds[0], scorer.measures, n_folds) for own in folds)
     table.insert(0, "model", [name for name, _ in entrants])
     return table.assign(problem=problems)
+
+
+def _refuse_unscored(study: "Analysis") -> None:
+    for name in ("survey_weight", "strata", "cluster", "entry", "competing", "treatment"):
+        if getattr(study.roles, name) is not None:
+            raise InputError(
+                f"compare() cannot honour {name}: its folds and scores would ignore it. Compare "
+                "on a study without it."
+            )
 
 
 def paired_interval(differences: pd.Series, n_folds: int) -> tuple[float, float, float]:

@@ -100,7 +100,7 @@ class ImpurityTree(SingleTree):
     def _grower(self, sample: Sample, codes: Codes | None = None) -> Grower:
         codes = codes or sample.codes(Binning(None))
         n_rows, n_codes = len(sample.counts), np.diff(codes.starts)
-        criterion = self._criterion(sample, np.empty(n_rows), np.empty(n_rows))
+        criterion = self._criterion(sample, np.zeros(n_rows), np.zeros(n_rows))
         max_groups = 1 + int(n_codes[~codes.ordered].max(initial=2))
         limits, max_slots = self._limits(sample), max(int(n_codes.max()), max_groups)
         splitter = Splitter(
