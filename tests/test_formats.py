@@ -42,7 +42,7 @@ def workbook(path, **sheets):
 @pytest.mark.parametrize("suffix", WRITERS)
 @pytest.mark.parametrize("name", ["lung", "gbsg2", "mgus2", "titanic", "nhanes"])
 def test_resaved_examples_give_the_same_frame(name, suffix, tmp_path):
-    original = pd.read_csv(ROOT / "data" / f"{name}.csv", float_precision="round_trip").head(120)
+    original = pd.read_csv(ROOT / "data" / f"{name}.csv").head(120)
     original.columns = [f"V{j}" for j in range(original.shape[1])]  # names that every format takes
     original.to_csv(tmp_path / "t.csv", index=False)
     expected = read(tmp_path / "t.csv")
@@ -104,6 +104,11 @@ def test_sheets(tmp_path):
         read(path, sheet="blank")
     with pytest.raises(InputError, match="not a workbook"):
         read(ROOT / "data/lung.csv", sheet="one")
+
+
+def test_a_cover_sheet_is_passed_over(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", cover=[["Read me"], ["Export"]], data=[["a", "b"], [1, 2]])
+    assert list(read(path)) == ["a", "b"]
 
 
 def test_parquet_keeps_types_and_a_named_index(tmp_path):

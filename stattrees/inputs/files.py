@@ -39,7 +39,7 @@ def read(
     skip : list of str, optional
         Columns not to read.
     sheet : str or int, optional
-        A workbook's sheet, by name or by position from 0. By default the first with any cells.
+        A workbook's sheet, by name or by position from 0. By default the first with a table.
 
     Returns
     -------

@@ -49,12 +49,16 @@ def _choose_sheet(workbook: Any, sheet: str | int | None, file: Path, notices: l
     if sheet is not None:
         raise InputError(f"'{file}' has no sheet {sheet!r}. Its sheets are {listed(names, 20)}.")
     shown = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    for k, name in enumerate(shown, 1):
-        if (found := load(name)).start is not None:
-            if others := shown[k:]:
-                notices.append(f"Read the sheet {name!r}. To read {listed(others)}, use sheet.")
-            return found
-    raise InputError(f"'{file}' is empty. Export the table again.")
+    if not shown:
+        raise InputError(
+            f"Every sheet of '{file}' is hidden. Name one of {listed(names)} in sheet."
+        )
+    # A cover sheet holds a line or a column of text, and a table has two of each.
+    tables = (found for found in map(load, shown) if min(found.height, found.width) > 1)
+    chosen = next(tables, None) or max(map(load, shown), key=lambda found: found.height)
+    if others := [name for name in shown if name != chosen.name]:
+        notices.append(f"Read the sheet {chosen.name!r}. To read {listed(others)}, use sheet.")
+    return chosen
 
 
 def _cell_text(cell: Any) -> str:
