@@ -5,7 +5,7 @@ missing outcome is left out with a `DataWarning`, and `freq_weight` is like repe
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,13 @@ from stattrees.inputs.columns import KIND_WORDS, NUMERIC, Column, as_floats, kin
 from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.settings import time_point, time_points, whole_number
 from stattrees.inputs.table import Vector, as_vector
-from stattrees.inputs.targets import make_survival, read_target
+from stattrees.inputs.targets import Survival, make_survival, read_target
 from stattrees.inputs.weights import read_counts
 from stattrees.stats import brier
 from stattrees.stats import calibration as grouped
 from stattrees.stats import concordance as pairs
 from stattrees.stats.kaplan_meier import EventTable
+from stattrees.tree.curves import event_table
 
 __all__ = [
     "brier_score",
@@ -37,6 +38,9 @@ _ROUNDING = 1e-6
 
 def concordance(y: Any, risk: Any, *, freq_weight: Any = None) -> float:
     """Harrell's C: how often the case with the higher risk has the event first.
+
+    With delayed entry, both cases of a pair must be at risk. Under competing risks this is
+    Wolbers' C: a case with a competing event should have a lower risk than any with the event.
 
     Parameters
     ----------
@@ -59,8 +63,8 @@ def concordance(y: Any, risk: Any, *, freq_weight: Any = None) -> float:
     1.0
     """
     test = _read_outcomes(y, freq_weight)
-    time, event, counts = test.kept()
-    return pairs.concordance(time, event, _read_risk(risk, test), counts)
+    y, counts = test.kept()
+    return pairs.concordance(y.time, y.event, _read_risk(risk, test), counts, y.competing, y.entry)
 
 
 def uno_concordance(
@@ -84,12 +88,13 @@ def uno_concordance(
         Only events before it count. By default, the time when the censoring curve reaches zero.
     """
     test = _read_outcomes(y, freq_weight)
-    train_time, train_event, train_counts = _read_training(train, train_freq_weight, test).kept()
-    time, event, counts = test.kept()
+    training, train_counts = _read_training(train, train_freq_weight, test).of_any_event().kept()
+    y, counts = test.kept()
+    if y.entry is not None:
+        raise InputError("Uno's C does not allow for delayed entry. Use concordance, which does.")
     horizon = None if horizon is None else time_point("horizon", horizon)
-    return pairs.uno_concordance(
-        train_time, train_event, time, event, _read_risk(risk, test), horizon, counts, train_counts
-    )
+    scored = y.time, y.event, _read_risk(risk, test), horizon, counts
+    return pairs.uno_concordance(training.time, training.event, *scored, train_counts, y.competing)
 
 
 def brier_score(
@@ -100,6 +105,7 @@ def brier_score(
     train: Any = None,
     freq_weight: Any = None,
     train_freq_weight: Any = None,
+    incidence: bool = False,
 ) -> np.ndarray:
     """The mean squared error of predicted survival at each time, weighted to undo censoring.
 
@@ -115,6 +121,9 @@ def brier_score(
         The outcomes from which censoring is estimated. By default `y`, with its weights.
     freq_weight, train_freq_weight : array-like, optional
         How many cases each row of `y`, and of `train`, stands for.
+    incidence : bool, default False
+        The predictions are the event's cumulative incidence, as from `predict_incidence`.
+        Otherwise, under competing risks, they are of survival free of every kind of event.
 
     Returns
     -------
@@ -128,9 +137,8 @@ def brier_score(
     array([0.125])
     """
     test = _read_outcomes(y, freq_weight)
-    training = _read_training(train, train_freq_weight, test).table()
-    survival, times = _read_curves(survival, times, test)
-    return brier.brier_score(test.time, test.event, test.counts, survival, times, training)
+    training = _read_training(train, train_freq_weight, test)
+    return brier.brier_score(*_brier_arguments(test, training, survival, times, incidence))
 
 
 def integrated_brier_score(
@@ -141,6 +149,7 @@ def integrated_brier_score(
     train: Any = None,
     freq_weight: Any = None,
     train_freq_weight: Any = None,
+    incidence: bool = False,
 ) -> float:
     """The mean of `brier_score` from the earliest time to the latest, by the trapezoid rule.
 
@@ -153,6 +162,7 @@ def integrated_brier_score(
         train=train,
         freq_weight=freq_weight,
         train_freq_weight=train_freq_weight,
+        incidence=incidence,
     )
     return brier.mean_over_time(scores, time_points(times))
 
@@ -165,6 +175,7 @@ def brier_skill(
     train: Any = None,
     freq_weight: Any = None,
     train_freq_weight: Any = None,
+    incidence: bool = False,
 ) -> float:
     """One minus the summed Brier scores over those of the Kaplan-Meier curve of `train`.
 
@@ -172,13 +183,18 @@ def brier_skill(
     everyone the same curve. NaN if that curve makes no error.
     """
     test = _read_outcomes(y, freq_weight)
-    training = _read_training(train, train_freq_weight, test).table()
-    survival, times = _read_curves(survival, times, test)
-    return brier.brier_skill(test.time, test.event, test.counts, survival, times, training)
+    training = _read_training(train, train_freq_weight, test)
+    return brier.brier_skill(*_brier_arguments(test, training, survival, times, incidence))
 
 
 def calibration(
-    y: Any, survival_at_horizon: Any, horizon: float, *, n_groups: int = 10, freq_weight: Any = None
+    y: Any,
+    survival_at_horizon: Any,
+    horizon: float,
+    *,
+    n_groups: int = 10,
+    freq_weight: Any = None,
+    incidence: bool = False,
 ) -> pd.DataFrame:
     """Predicted against observed survival, in groups of similar predictions.
 
@@ -192,6 +208,8 @@ def calibration(
         The time at which to compare.
     n_groups : int, default 10
         The most groups. Equal predictions are never parted, so there may be fewer.
+    incidence : bool, default False
+        As in `brier_score`. ``observed`` is then the Aalen-Johansen estimate.
 
     Returns
     -------
@@ -204,8 +222,9 @@ def calibration(
     horizon, n_groups = time_point("horizon", horizon), whole_number("n_groups", n_groups, 1)
     predicted = _read_predictions(survival_at_horizon, "survival_at_horizon", test)
     _check_probabilities(predicted, test)
-    time, event, counts = test.kept()
-    table = grouped.calibration(time, event, counts, predicted.column[test.rows], horizon, n_groups)
+    y, counts = (test if incidence else test.of_any_event()).kept()
+    scored = y.time, y.event, counts, predicted.column[test.rows], horizon, n_groups
+    table = grouped.calibration(*scored, y.competing, y.entry, incidence)
     return table.astype({"n": np.int64, "events": np.int64})
 
 
@@ -213,21 +232,24 @@ def calibration(
 class _Outcomes:
     """Every row in its given order, so that predictions need no copy. Left-out rows count 0."""
 
-    time: np.ndarray
-    event: np.ndarray
+    outcome: Survival
     counts: np.ndarray
     rows: np.ndarray  # those that count, in order of time
     index: pd.Index | None  # of the weights
 
-    def kept(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.time[self.rows], self.event[self.rows], self.counts[self.rows]
+    def kept(self) -> tuple[Survival, np.ndarray]:
+        return self.outcome.take(self.rows), self.counts[self.rows]
 
     def table(self) -> EventTable:
-        return EventTable.of(*self.kept())
+        return event_table(*self.kept())
+
+    def of_any_event(self) -> "_Outcomes":
+        ended = self.outcome.status > 0
+        return replace(self, outcome=replace(self.outcome, event=ended, competing=None))
 
     def check_matches(self, vector: Vector) -> None:
         vector.check_matches(
-            "y" if self.index is None else "freq_weight", len(self.time), self.index
+            "y" if self.index is None else "freq_weight", len(self.counts), self.index
         )
 
 
@@ -255,17 +277,31 @@ def _read_outcomes(
         warnings.warn(notice, DataWarning, stacklevel=stacklevel)
     outcome, order = make_survival(target.name, target.column[rows])
     rows = rows[order]
-    time, event = np.zeros(len(counts)), np.zeros(len(counts), dtype=bool)
-    time[rows], event[rows] = outcome.time, outcome.event
-    return _Outcomes(time, event, counts, rows, index)
+    place = np.zeros(len(counts), np.intp)
+    place[rows] = np.arange(len(rows))
+    return _Outcomes(outcome.take(place), counts, rows, index)
 
 
 def _read_training(train: Any, freq_weight: Any, test: _Outcomes) -> _Outcomes:
     if train is not None:
-        return _read_outcomes(train, freq_weight, "train", "train_freq_weight", stacklevel=4)
+        training = _read_outcomes(train, freq_weight, "train", "train_freq_weight", stacklevel=4)
+        for part in ("entry", "competing"):
+            if (getattr(training.outcome, part) is None) != (getattr(test.outcome, part) is None):
+                raise InputError(f"Only one of y and train has {part}. Make both in the same way.")
+        return training
     if freq_weight is not None:
         raise InputError("train_freq_weight is given without train. Use freq_weight to weight y.")
     return test
+
+
+def _brier_arguments(
+    test: _Outcomes, training: _Outcomes, predicted: Any, times: Any, incidence: bool
+) -> tuple[Any, ...]:
+    predicted, times = _read_curves(predicted, times, test)
+    if not incidence:
+        test, training = test.of_any_event(), training.of_any_event()
+    y, free = test.outcome, 1 - predicted if incidence else predicted
+    return y.time, y.event, test.counts, free, times, training.table(), y.competing, y.entry
 
 
 def _as_numbers(column: Column, name: str) -> np.ndarray:
@@ -298,9 +334,9 @@ def _read_curves(survival: Any, times: Any, test: _Outcomes) -> tuple[np.ndarray
     matrix = np.asarray(survival, dtype=None if hasattr(survival, "__array__") else object)
     if matrix.ndim == 1 and len(times) == 1:
         matrix = matrix[:, None]
-    if matrix.shape != (len(test.time), len(times)):
+    if matrix.shape != (len(test.counts), len(times)):
         raise InputError(
-            f"survival has shape {matrix.shape}, not {(len(test.time), len(times))}. Give a row "
+            f"survival has shape {matrix.shape}, not {(len(test.counts), len(times))}. Give a row "
             "for each row of y and a column for each time, as predict_survival(X, times) does."
         )
     if matrix.dtype.kind not in "iuf":

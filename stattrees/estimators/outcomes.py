@@ -23,8 +23,9 @@ class StepFunction:
 
 
 def _concordance_score(y: np.ndarray, risk: np.ndarray, sample_weight: Any) -> float:
-    event, time = (y[name] for name in y.dtype.names or ())
-    return concordance(time, event, risk, sample_weight)
+    event, time, *further = y.dtype.names or ()
+    parts = {name: y[name] for name in further}
+    return concordance(y[time], y[event], risk, sample_weight, **parts)
 
 
 class Classifier(ClassifierMixin, Model):
@@ -50,5 +51,5 @@ class SurvivalModel(Model):
     _no_variation = "no events to compare"
 
     def score(self, X: Any, y: np.ndarray) -> float:
-        """Harrell's concordance of `predict` with the outcome, where that is known."""
+        """Harrell's concordance of `predict`, or under competing risks Wolbers', on known rows."""
         return self._score(_concordance_score, X, y, None)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from stattrees.stats.incidence import Incidence
 from stattrees.stats.kaplan_meier import EventTable, KaplanMeier
 
 
@@ -13,14 +14,21 @@ def calibration(
     predicted: np.ndarray,
     horizon: float,
     n_groups: int,
+    competing: np.ndarray | None = None,
+    entry: np.ndarray | None = None,
+    incidence: bool = False,
 ) -> pd.DataFrame:
-    """One row for each group, lowest predictions first. Every count must be positive."""
+    """One row for each group, lowest predictions first. Every count must be positive.
+
+    With `incidence`, predictions are of the event's cumulative incidence.
+    """
     group = _groups(predicted, counts, n_groups)
     order = np.lexsort((time, group))
     records = []
     for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
-        table = EventTable.of(time[rows], event[rows], counts[rows])
-        curve = KaplanMeier(table)
+        further = (part if part is None else part[rows] for part in (competing, entry))
+        table = EventTable.of(time[rows], event[rows], counts[rows], *further)
+        curve = Incidence(table) if incidence else KaplanMeier(table)
         low, high = curve.interval_at(horizon)
         records.append(
             {

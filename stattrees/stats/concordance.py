@@ -2,6 +2,9 @@
 
 A pair is comparable if one case has the event before the other's time, or at the time when the
 other is censored. Exactly equal risks count one half. With no comparable pair the answer is NaN.
+
+With delayed entry, the other case must have entered before the event. A case with a competing
+event never has the event, so it is comparable with every event (Wolbers and others, 2014).
 """
 
 import numpy as np
@@ -9,18 +12,29 @@ from numpy.typing import ArrayLike
 
 from stattrees.compiled import inline, kernel
 from stattrees.inputs.errors import InputError
-from stattrees.stats.censoring import uncensored_after
+from stattrees.stats.censoring import uncensored_after, uncensored_before
 from stattrees.stats.kaplan_meier import EventTable
 
 
 def concordance(
-    time: ArrayLike, event: ArrayLike, risk: ArrayLike, counts: ArrayLike | None = None
+    time: ArrayLike,
+    event: ArrayLike,
+    risk: ArrayLike,
+    counts: ArrayLike | None = None,
+    competing: np.ndarray | None = None,
+    entry: np.ndarray | None = None,
 ) -> float:
     """Harrell's C. Each row stands for `counts` cases."""
     time, event, risk, counts = _columns(
         time=time, event=event, risk=risk, counts=_or_ones(counts, time)
     )
-    return _weighted_concordance(time, event != 0, risk, counts, counts)
+    if competing is not None:
+        time = np.where(competing, np.inf, time)
+    if entry is not None:
+        # A negative case, censored at the entry, cancels the pairs with events up to then.
+        time, event = np.append(time, entry), np.append(event, np.zeros(len(entry)))
+        risk, counts = np.tile(risk, 2), np.append(counts, -counts)
+    return _share(*_pairs(time, event != 0, risk, counts, counts))
 
 
 def uno_concordance(
@@ -32,12 +46,16 @@ def uno_concordance(
     horizon: float | None = None,
     counts: ArrayLike | None = None,
     train_counts: ArrayLike | None = None,
+    competing: np.ndarray | None = None,
 ) -> float:
     """Uno's C, over the pairs whose event comes before `horizon`.
 
     A pair weighs 1 / G(t)^2, where G(t) is the training rows' chance of being uncensored after
     the event's time. The default horizon is the time at which G reaches zero, if it does.
     Each row stands for `counts` cases, and each training row for `train_counts`.
+
+    `train_event` marks events of any kind. A pair with a `competing` event at an earlier time s
+    weighs 1 / (G(t) G(s-)).
     """
     train_time, train_event, train_counts = _columns(
         train_time=train_time,
@@ -58,7 +76,16 @@ def uno_concordance(
             f"{training.last_time:g}. Give a horizon no later than that."
         )
     weight = np.divide(counts, uncensored**2, out=np.zeros(len(time)), where=counted)
-    return _weighted_concordance(time, event, risk, weight, counts)
+    pairs = _pairs(time, event, risk, weight, counts)
+    if competing is not None:
+        seen = uncensored_before(training, time)
+        earlier = np.divide(counts * competing, seen, out=np.zeros(len(time)), where=seen > 0)
+        pairs += _pairs(-time, np.ones(len(time), bool), risk, weight * uncensored, earlier)
+    return _share(*pairs)
+
+
+def _share(concordant: float, comparable: float) -> float:
+    return float(concordant / comparable) if comparable > 0 else np.nan
 
 
 def _or_ones(counts: ArrayLike | None, time: ArrayLike) -> ArrayLike:
@@ -80,13 +107,13 @@ def _columns(**named: ArrayLike) -> list[np.ndarray]:
     return columns
 
 
-def _weighted_concordance(
+def _pairs(
     time: np.ndarray, event: np.ndarray, risk: np.ndarray, weight: np.ndarray, counts: np.ndarray
-) -> float:
-    """A pair weighs the `weight` of its event times the `counts` of its other row."""
+) -> np.ndarray:
+    """Concordant and comparable pairs, each weighing its event's `weight` by the other's count."""
     risks, rank = np.unique(risk, return_inverse=True)
     order = np.argsort(-time)
-    concordant, comparable = _count_pairs(
+    pairs = _count_pairs(
         time[order],
         event[order],
         rank[order],
@@ -95,7 +122,7 @@ def _weighted_concordance(
         np.zeros(len(risks)),
         np.zeros(len(risks)),
     )
-    return concordant / comparable if comparable > 0 else np.nan
+    return np.array(pairs)
 
 
 @inline
