@@ -16,6 +16,7 @@ from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.files import read
 from stattrees.inputs.forcing import Split
 from stattrees.inputs.targets import surv
+from stattrees.output.storage import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "TreatmentTree",
     "analyze",
     "metrics",
+    "load",
     "read",
     "surv",
 ]

@@ -6,17 +6,21 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import stattrees
 from stattrees.analysis.choice import MODELS
+from stattrees.analysis.scored import scored_file
 from stattrees.estimators.base import SingleTree
 from stattrees.estimators.impurity import MISSING
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError
 from stattrees.output.comparison_text import comparison_text
 from stattrees.output.gains_text import gains_text
+from stattrees.output.writing import write_table
 
+_DIALECTS = ("sqlite", "postgresql", "duckdb")
 SCALES = ("nominal", "ordinal", "continuous")
 
 
@@ -145,8 +149,36 @@ def _parser() -> argparse.ArgumentParser:
         metavar="CLASS",
         help="add the gains table and the risk; a numeric target takes no class",
     )
+    add("--report", metavar="FILE", help="write a report, as .html or .xlsx")
+    add("--plot", metavar="FILE", help="write the tree's figure, as .png, .svg or .pdf")
+    add("--save", metavar="FILE", help="write the model, for the score and export commands")
     _add_compare(commands)
+    _add_scoring(commands)
     return parser
+
+
+def _add_scoring(commands: Any) -> None:
+    score = commands.add_parser("score", help="add a saved model's predictions to a table")
+    score.set_defaults(run=_score)
+    score.add_argument("model", metavar="MODEL", help="a file written by fit --save")
+    score.add_argument("data", metavar="FILE", help="the table")
+    score.add_argument(
+        "--output", metavar="FILE", help=".csv, .tsv, .xlsx or .parquet; default: print"
+    )
+    score.add_argument("--sheet", help="the sheet of a workbook")
+    score.add_argument(
+        "--times",
+        nargs="+",
+        type=float,
+        default=(),
+        metavar="T",
+        help="add survival at these times",
+    )
+    export = commands.add_parser("export", help="print a saved tree as scoring code")
+    export.set_defaults(run=_export)
+    export.add_argument("model", metavar="MODEL", help="a file written by fit --save")
+    export.add_argument("language", choices=(*_DIALECTS, "sas", "spss", "python", "dot"))
+    export.add_argument("--table", default="data", help="the table that SQL reads")
 
 
 def _add_compare(commands: Any) -> None:
@@ -180,6 +212,8 @@ def _analyze(options: dict[str, Any]) -> stattrees.Analysis:
 def _fit(options: dict[str, Any]) -> None:
     times = options.pop("times", ())
     wants_gains, cls = "gains" in options, options.pop("gains", None)
+    files = {action: options.pop(action, None) for action in ("save", "plot", "report")}
+    _refuse_to_overwrite([options["data"]], list(files.values()))
     study = _analyze(options)
     parts = [study.summary(times)]
     if wants_gains:
@@ -187,6 +221,9 @@ def _fit(options: dict[str, Any]) -> None:
         if cls is None and "response" in gains:
             cls = str(plain(study.model.classes_[1]))
         parts.append(gains_text(gains, study.risk(), cls))
+    for action, path in files.items():
+        if path is not None:
+            getattr(study, action)(path)
     print("\n\n".join(parts), flush=True)
 
 
@@ -197,6 +234,37 @@ def _compare(options: dict[str, Any]) -> None:
         options["random_state"] = settings["random_state"]
     study = _analyze(options)
     print(comparison_text(study.compare(**settings), study.notices), flush=True)
+
+
+def _score(options: dict[str, Any]) -> None:
+    _refuse_to_overwrite([options["model"], options["data"]], [options["output"]])
+    model = stattrees.load(options["model"])
+    table, notices = scored_file(model, options["data"], options["times"], options["sheet"])
+    write_table(table, options["output"])
+    for notice in notices:
+        print(f"stattrees: {notice}", file=sys.stderr)
+
+
+def _export(options: dict[str, Any]) -> None:
+    model, language = stattrees.load(options["model"]), options["language"]
+    if not isinstance(model, SingleTree):
+        raise InputError(f"Only a single tree can be exported, not a {type(model).__name__}.")
+    is_sql = language in _DIALECTS
+    print(
+        model.to_sql(language, options["table"]) if is_sql else getattr(model, f"to_{language}")()
+    )
+
+
+def _refuse_to_overwrite(inputs: list[str], outputs: list[str | None]) -> None:
+    taken = [Path(name).expanduser().resolve() for name in inputs]
+    for name in filter(None, outputs):
+        if (path := Path(name).expanduser().resolve()) in taken:
+            raise InputError(
+                f"Writing '{name}' would overwrite another file of this command. Choose another name."
+            )
+        if not path.parent.is_dir():
+            raise InputError(f"'{name}' cannot be written, since its folder does not exist.")
+        taken.append(path)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -102,6 +102,10 @@ class Analysis:
         check_columns(frame, self.predictors, "predictors")
         return Assessment.of(self, frame)
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model, without the rows, for `stattrees.load`."""
+        self.model.save(path)
+
     def tree(self, k: int) -> SingleTree:
         """Tree k of a forest, counted from 0, as a fitted single tree."""
         return self._forest("tree").tree(k)

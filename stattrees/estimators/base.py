@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -80,6 +81,12 @@ class Model(BaseEstimator):
         if not self._takes_design:
             self._refuse_design(**design)
         return self._fit_sample(self._sample(X, y, freq_weight, **design))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model, without any training rows, for `stattrees.load`."""
+        from stattrees.output.storage import save
+
+        save(self, path)
 
     def _refuse_design(self, **design: Any) -> None:
         for name, value in design.items():
@@ -201,6 +208,47 @@ class SingleTree(Model):
         smaller = copy.copy(self)
         smaller._cut_in_place([self.tree_.check_node(node) for node in nodes], Stop.BY_HAND)
         return smaller
+
+    def to_sql(
+        self, dialect: str = "sqlite", table: Any = "data", *, keep: Any = (), codes: bool = True
+    ) -> str:
+        """A SELECT that yields `node` and `prediction` for each row of a table.
+
+        Parameters
+        ----------
+        dialect : {"sqlite", "postgresql", "duckdb"}
+        table : str, or (schema, table)
+        keep : list of str
+            Columns to pass through, such as an identifier.
+        codes : bool, default True
+            Whether columns that had value labels hold the codes, or else the labels.
+        """
+        return self._scoring_code().to_sql(self, dialect, table, keep, codes)
+
+    def to_sas(self, *, codes: bool = True) -> str:
+        """Statements for a SAS DATA step that add `node` and `prediction`."""
+        return self._scoring_code().to_sas(self, codes)
+
+    def to_spss(self, *, codes: bool = True) -> str:
+        """SPSS syntax that adds `node` and `prediction`."""
+        return self._scoring_code().to_spss(self, codes)
+
+    def to_python(self, *, codes: bool = True) -> str:
+        """The source of `node(row)` and `predict(row)`, which need the standard library only."""
+        return self._scoring_code().to_python(self, codes)
+
+    def to_dot(self) -> str:
+        """The tree in Graphviz's DOT language."""
+        return self._scoring_code().to_dot(self)
+
+    def _scoring_code(self) -> Any:
+        from stattrees.output import scoring_code
+
+        check_is_fitted(self)
+        return scoring_code
+
+    def _node_predictions(self) -> np.ndarray:
+        raise NotImplementedError
 
     def _cut_in_place(self, new_leaves: Any, reason: Stop) -> np.ndarray:
         """Make leaves of some nodes, and return the old numbers of the nodes that remain."""

@@ -27,6 +27,9 @@ class ClassificationTree(Classifier, SingleTree):
         costs = cost_matrix(getattr(self, "costs", None), sample.classes.labels)
         return ClassEstimates.of(tree, reached, sample.classes, costs)
 
+    def _node_predictions(self) -> np.ndarray:
+        return self.estimates_.predicted
+
     @property
     def classes_(self) -> np.ndarray:
         return self.estimates_.labels
@@ -51,6 +54,9 @@ class RegressionTree(Regressor, SingleTree):
     def _estimates(self, sample: Sample, tree: Tree, reached: Reached) -> MeanEstimates:
         return MeanEstimates.of(tree, reached, sample.numbers)
 
+    def _node_predictions(self) -> np.ndarray:
+        return self.estimates_.mean
+
     def predict(self, X: Any) -> np.ndarray:
         """The mean of each row's node."""
         nodes = self.apply(X)
@@ -62,6 +68,9 @@ class KaplanMeierTree(SurvivalModel, SingleTree):
 
     def _estimates(self, sample: Sample, tree: Tree, reached: Reached) -> SurvivalEstimates:
         return SurvivalEstimates.of(tree, reached, sample.survival)
+
+    def _node_predictions(self) -> np.ndarray:
+        return self.estimates_.risk
 
     def leaves(self, times: Any = (), horizon: float | None = None) -> pd.DataFrame:
         """One row per leaf: events, median, survival at `times` and restricted mean.

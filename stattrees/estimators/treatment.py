@@ -80,7 +80,10 @@ class TreatmentTree(SignificanceTree):
     def predict(self, X: Any) -> np.ndarray:
         """The treatment's effect in each row's node, on the scale of `effect_`."""
         nodes = self.apply(X)
-        return self.estimates_.effects[nodes, 0]
+        return self._node_predictions()[nodes]
+
+    def _node_predictions(self) -> np.ndarray:
+        return self.estimates_.effects[:, 0]
 
     def _sample(self, X: Any, y: Any, freq_weight: Any = None, **options: Any) -> Sample:
         return super()._sample(X, y, freq_weight, control=self.control, **options)

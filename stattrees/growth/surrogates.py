@@ -51,7 +51,7 @@ class Surrogates(NamedTuple):
             work=Tally.of(n, n_codes, 2, 3),
             candidates=Candidates.of(main.codes, two_way=True),
         )
-        return cls(splitter, weights, np.empty((n_nodes, most), SURROGATE))
+        return cls(splitter, weights, np.zeros((n_nodes, most), SURROGATE))
 
 
 @inline

@@ -52,6 +52,15 @@ def read_delimited(file: Path, use: list[str] | None, skip: list[str]) -> pd.Dat
     return _read(_find_table(_as_utf8(file, notices), file, notices), file, use, skip, notices)
 
 
+def read_as_typed(file: Path) -> pd.DataFrame:
+    """The same rows and columns as `read_delimited` gives, with each value as it is spelled."""
+    table = _find_table(_as_utf8(file, []), file, [])
+    width = max(len(table.header), _check_widths(table))
+    frame = _read_csv(table, width, ".", list(range(width)))
+    columns = [_as_categories(column) for _, column in frame.items()][: len(table.header)]
+    return pd.DataFrame(_name_columns(table.header, _without_empty_rows(columns, [])[0], []))
+
+
 def read_cells(
     data: bytes, file: Path, use: list[str] | None, skip: list[str], notices: list[str]
 ) -> pd.DataFrame:

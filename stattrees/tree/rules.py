@@ -109,6 +109,17 @@ def split_conditions(tree: Tree, node: int) -> list[Condition]:
     return branch_conditions(len(children), missing_branch, cuts, level_branch)
 
 
+def surrogate_conditions(tree: Tree, surrogate: np.void) -> list[Condition]:
+    """What a surrogate sends to the first branch, and to the second."""
+    start, n_levels = (
+        surrogate["levels_start"],
+        len(tree.schema.predictors[surrogate["predictor"]].levels),
+    )
+    cuts = np.array([surrogate["cut"], np.inf]) if start < 0 else None
+    conditions = branch_conditions(2, -1, cuts, tree.level_branch[start : start + n_levels])
+    return conditions[::-1] if surrogate["reversed"] else conditions
+
+
 def node_conditions(tree: Tree) -> list[dict[int, Condition]]:
     """Per node, the condition on each predictor above it, in the order of first use."""
     conditions: list[dict[int, Condition]] = [{}]

@@ -9,7 +9,7 @@ from stattrees.growth.judge import EVIDENCE
 from stattrees.growth.splitter import Candidates
 from stattrees.growth.stopping import REASONS, Stop
 from stattrees.tree.estimates import as_counts
-from stattrees.tree.rules import branch_conditions, rules
+from stattrees.tree.rules import branch_conditions, rules, surrogate_conditions
 from stattrees.tree.tree import Tree
 
 
@@ -120,9 +120,7 @@ def surrogates_table(tree: Tree, node: int) -> pd.DataFrame:
     for found in () if tree.surrogates is None or tree.is_leaf[node] else tree.surrogates[node]:
         if found["predictor"] < 0:
             break
-        predictor, start = tree.schema.predictors[found["predictor"]], found["levels_start"]
-        cuts = np.array([found["cut"], np.inf]) if start < 0 else None
-        level_branch = tree.level_branch[start : start + len(predictor.levels)]
-        texts = [own.text(predictor) for own in branch_conditions(2, -1, cuts, level_branch)]
-        rows.append((predictor.name, *texts[:: -1 if found["reversed"] else 1], found["agreement"]))
+        predictor = tree.schema.predictors[found["predictor"]]
+        texts = [own.text(predictor) for own in surrogate_conditions(tree, found)]
+        rows.append((predictor.name, *texts, found["agreement"]))
     return pd.DataFrame(rows, columns=["predictor", "first", "second", "agreement"])

@@ -1,0 +1,60 @@
+"""A model's predictions for new rows, as one table."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stattrees.estimators.base import SingleTree
+from stattrees.inputs.columns import plain
+from stattrees.inputs.delimited import read_as_typed, read_delimited
+from stattrees.inputs.errors import DataWarning, InputError, listed
+from stattrees.inputs.files import READERS, read
+from stattrees.inputs.settings import time_points
+
+
+def prediction_table(model: Any, X: pd.DataFrame, times: Any = ()) -> pd.DataFrame:
+    """Each row's node, prediction, and class probabilities or curves at the given times."""
+    columns = {"node": model.apply(X)} if isinstance(model, SingleTree) else {}
+    columns["prediction"] = model.predict(X)
+    if hasattr(model, "predict_proba"):
+        names = (f"probability_{plain(label)}" for label in model.classes_)
+        columns |= dict(zip(names, model.predict_proba(X).T, strict=True))
+    if len(points := time_points(times)):
+        if not hasattr(model, "predict_survival"):
+            raise InputError("times applies to a model of survival only. Leave it out.")
+        curves = {"survival": model.predict_survival(X, points)}
+        if getattr(model, "test_", "logrank") != "logrank":
+            curves["incidence"] = model.predict_incidence(X, points)
+        for name, curve in curves.items():
+            names = (f"{name}_{np.format_float_positional(time, trim='-')}" for time in points)
+            columns |= dict(zip(names, curve.T, strict=True))
+    return pd.DataFrame(columns, index=X.index)
+
+
+def scored_file(
+    model: Any, path: str, times: Any = (), sheet: Any = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """A file's rows and columns, followed by the predictions, and any notices."""
+    if not model.schema_.named:
+        raise InputError("The model was fitted without column names. Fit it on a DataFrame.")
+    structure = model.tree_ if isinstance(model, SingleTree) else getattr(model, "forest_", model)
+    needed = [model.schema_.predictors[j].name for j in structure.predictors_used]
+    file = Path(path).expanduser()
+    # Identifiers such as 007 must come out as they went in, and a stray value in a column that
+    # the model does not use must not stop the job.
+    is_text = READERS.get(file.suffix.lower()) is read_delimited
+    X = read(file, use=needed if is_text and needed else None, sheet=sheet)
+    table = read_as_typed(file) if is_text else X
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        predictions = prediction_table(model, X, times)
+    notices = [*X.attrs.get("notices", []), *dict.fromkeys(str(w.message) for w in caught)]
+    while clashes := set(predictions.columns) & set(table.columns):
+        notices.append(
+            f"The table already has {listed(sorted(clashes))}, so '_new' is added to ours."
+        )
+        predictions = predictions.rename(columns={name: f"{name}_new" for name in clashes})
+    return pd.concat([table.set_axis(predictions.index), predictions], axis=1), notices
