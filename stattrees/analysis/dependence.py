@@ -59,6 +59,8 @@ class Dependence:
         with warnings.catch_warnings():
             # A level may be sent to a node of a single tree that never saw it.
             warnings.simplefilter("ignore", DataWarning)
+            if isinstance(outcome, Survival) and outcome.competing is not None:
+                return self.model.predict_incidence(X, times)
             if isinstance(outcome, Survival):
                 return self.model.predict_survival(X, times)
             if isinstance(outcome, Classes):

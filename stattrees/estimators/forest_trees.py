@@ -63,6 +63,9 @@ class ForestSurvivalTree(KaplanMeierTree, ForestTree):
         tables = {}
         for leaf in self.tree_.leaves.tolist():
             own = entries[summaries["start"][leaf] : summaries["stop"][leaf]]
+            if forest._timeline:
+                tables[leaf] = forest._timeline.table(own)
+                continue
             time = forest.unique_times_[own["outcome"] >> 1]
             tables[leaf] = EventTable.of(time, own["outcome"] & 1, own["count"])
         return SurvivalEstimates(self.tree_, tables)
@@ -77,7 +80,14 @@ _TREES: dict[str, type[ForestTree]] = {
 
 def as_single_tree(forest: Any, member: Member) -> ForestTree:
     single = _TREES[forest._outcome]()
-    for name in ("schema_", "notices_", "outcome_name_", "n_features_in_", "feature_names_in_"):
+    for name in (
+        "schema_",
+        "notices_",
+        "outcome_name_",
+        "n_features_in_",
+        "feature_names_in_",
+        "test_",
+    ):
         if hasattr(forest, name):
             setattr(single, name, getattr(forest, name))
     if "unit" in forest.settings_:

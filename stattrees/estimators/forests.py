@@ -35,6 +35,7 @@ from stattrees.growth.canonical import (
     relative_weights,
 )
 from stattrees.growth.design_draw import DesignDraw
+from stattrees.growth.life_leaves import LifeTarget
 from stattrees.growth.stopping import Limits
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.codes import Codes
@@ -97,6 +98,8 @@ class Training:
             arrays += [target.weights, draw.unit_of_piece, draw.starts]
         for array in arrays:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+        if life := self.job.life:
+            checksum = zlib.crc32(life.outcomes.tobytes() + life.timeline.times.tobytes(), checksum)
         return checksum
 
 
@@ -126,6 +129,7 @@ class RandomForest(Model):
         seeds = _seeds(self.random_state, n_trees)
         self.forest_ = Forest(sample.schema, _grow_all(job, seeds, self.n_jobs), seeds)
         self._note_outcome(sample)
+        self._timeline = job.life.timeline if job.life else None
         self._checksum, self.settings_ = training.checksum(), _settings(job, sample)
         for name in ("oob_score_", "oob_prediction_"):
             self.__dict__.pop(name, None)
@@ -157,6 +161,9 @@ class RandomForest(Model):
     def _note_outcome(self, sample: Sample) -> None:
         """Keep what is needed to read the leaves."""
 
+    def _life_target(self, sample: Sample, rows: DistinctRows) -> LifeTarget | None:
+        return None
+
     def _training(self, sample: Sample) -> Training:
         n_cases = int(sample.counts.sum())
         if n_cases > MAX_CASES:
@@ -177,6 +184,7 @@ class RandomForest(Model):
             self._n_tried(len(usable)),
             Limits(float(depth), 0.0, min_leaf),
             0.0 if self.alpha is None else math.log(share("alpha", self.alpha)),
+            life=self._life_target(sample, rows),
         )
         return Training(rows, job)
 

@@ -10,18 +10,18 @@ import pandas as pd
 
 from stattrees.growth.bagging import Bagging, Draw
 from stattrees.growth.canonical import DistinctRows
+from stattrees.growth.life_leaves import EVENT_FREE, INCIDENCE
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import time_points
 from stattrees.inputs.targets import Classes, Numbers, Survival
-from stattrees.stats.brier import censoring_weights
+from stattrees.stats.brier import censoring_weights, observed_and_weights
 from stattrees.stats.censoring import uncensored_after
 from stattrees.stats.concordance import concordance
-from stattrees.stats.kaplan_meier import EventTable
-from stattrees.tree.curves import is_beyond_follow_up
+from stattrees.tree.curves import event_table, is_beyond_follow_up
 from stattrees.tree.forest import Forest
-from stattrees.tree.readings import SHARES, SURVIVAL, Reading, Rows, Values
+from stattrees.tree.readings import SHARES, SURVIVAL, LifeCurves, Reading, Rows, Values
 
 DECILES = np.arange(1, 10) / 10
 _CURVE_POINTS = 30
@@ -46,7 +46,7 @@ def times_or_quantiles(times: Any, sample: Sample, shares: Any) -> np.ndarray:
         return np.unique(np.quantile(time, shares, weights=counts, method="inverted_cdf"))
     if len(points := np.unique(time_points(times))) == 0:
         raise InputError("times is empty. Give one or more times, or leave it out.")
-    table = EventTable.of(outcome.time, outcome.event, sample.counts)
+    table = event_table(outcome, sample.counts)
     if is_beyond_follow_up(table, points[-1]):
         raise InputError(
             f"times includes {points[-1]:g}, but follow-up ends at {table.last_time:g}. Give "
@@ -57,7 +57,8 @@ def times_or_quantiles(times: Any, sample: Sample, shares: Any) -> np.ndarray:
 
 def prediction_headings(sample: Sample, times: np.ndarray) -> list[str]:
     if isinstance(sample.outcome, Survival):
-        return [f"survival_{np.format_float_positional(time, trim='-')}" for time in times]
+        curve = "survival" if sample.outcome.competing is None else "incidence"
+        return [f"{curve}_{np.format_float_positional(time, trim='-')}" for time in times]
     if isinstance(sample.outcome, Classes):
         return [f"probability_{plain(label)}" for label in sample.outcome.labels]
     return ["mean"]
@@ -144,6 +145,10 @@ class OutOfBag:
         return Values()
 
     def _curves(self, outcome: Survival, times: np.ndarray) -> Reading:
+        """Survival or, under competing risks, the incidence of the event."""
+        if self.job.life:
+            kind = EVENT_FREE if outcome.competing is None else INCIDENCE
+            return LifeCurves(kind, self.job.life.timeline, times)
         return Rows.of_curves(SURVIVAL, np.unique(outcome.time), times)
 
     def predictions(self) -> np.ndarray:
@@ -176,14 +181,14 @@ class OutOfBag:
             # Two classes have the same error, and by convention it counts once.
             weights = np.full_like(observed, 0.5 if len(outcome.labels) == 2 else 1.0)
             return SquaredLoss(observed, weights), self._scored_reading
-        time, event = outcome.time[first], outcome.event[first]
-        table = EventTable.of(time, event, self.weights)
+        y = outcome.take(first)
+        table = event_table(y, self.weights)
         if times is None:
             points = points[uncensored_after(table, points) > 0]
-        of_event, of_survivor = censoring_weights(time, event, points, table)
-        alive = time[:, np.newaxis] > points
-        weights = np.where(alive, of_survivor, of_event[:, np.newaxis]) / max(len(points), 1)
-        return SquaredLoss(alive.astype(float), weights), self._curves(outcome, points)
+        inverse = censoring_weights(y.time, y.status > 0, points, table)
+        free, weights = observed_and_weights(y.time, y.event, points, *inverse, y.entry)
+        observed = (free if y.competing is None else ~free).astype(float)
+        return SquaredLoss(observed, weights / max(len(points), 1)), self._curves(outcome, points)
 
     def score(self, predictions: np.ndarray) -> float:
         """Accuracy, R² or Harrell's concordance, over the rows that have a prediction."""
@@ -192,7 +197,9 @@ class OutOfBag:
         if not known.any():
             return np.nan
         if isinstance(outcome, Survival):
-            return concordance(outcome.time[rows], outcome.event[rows], predictions[:, 0], counts)
+            own = outcome.take(rows)
+            risk = predictions[:, 0]
+            return concordance(own.time, own.event, risk, counts, own.competing, own.entry)
         if isinstance(outcome, Classes):
             is_right = predictions.argmax(axis=1) == outcome.codes[rows]
             return float(np.average(is_right, weights=counts))

@@ -11,6 +11,7 @@ from stattrees.compiled import inner, kernel
 from stattrees.growth.binary import Binary
 from stattrees.growth.chance import draw_cases, scramble
 from stattrees.growth.design_draw import DesignDraw
+from stattrees.growth.life_leaves import LifeTarget
 from stattrees.growth.loop import Plan, grow
 from stattrees.growth.quick_judge import QuickSignificance
 from stattrees.growth.sapling import LEAF, Sapling, replant
@@ -181,6 +182,7 @@ class Bagging:
     n_tried: int
     limits: Limits
     log_alpha: float
+    life: LifeTarget | None = None  # with delayed entry or competing risks
 
     def __sizeof__(self) -> int:
         # Dask sends a large argument once to each worker, and a small one with every task.
@@ -209,6 +211,8 @@ class Bagging:
             return ChiSquare.of(ranks.astype(np.uint8), int(ranks[-1]) + 1, counts, False)
         if kind == NUMBERS:
             return FTest.of(values, counts, False, False)
+        if self.life and (self.life.gray or self.life.timeline.has_entry):
+            return self.life.statistic(counts)
         return LogRank.of(values, (ranks & 1).astype(bool), counts, 0)
 
     def _splitter(self, counts: np.ndarray) -> Splitter:
@@ -233,7 +237,7 @@ def grow_members(job: Bagging, seeds: Sequence[int]) -> list[Member]:
     sapling = Sapling.of(np.empty(n_rows, np.uint32), np.zeros(n_rows), n_nodes)
     splitter = job._splitter(sapling.counts)
     plan = Plan.of(job.limits, job.log_alpha, job.usable, job.n_tried, job.codes, n_nodes)
-    summaries, entries = np.empty(n_nodes, SUMMARY), np.empty(n_rows, ENTRY)
+    summaries, entries = np.empty(n_nodes, SUMMARY), np.empty(2 * n_rows, ENTRY)
     shared = splitter, plan, draw, job.target, summaries, entries
     members = []
     for seed in map(np.uint64, seeds):
@@ -245,6 +249,8 @@ def grow_members(job: Bagging, seeds: Sequence[int]) -> list[Member]:
                 break
             room = 4 * len(sapling.level_branch) + 4096
             sapling = sapling._replace(level_branch=np.empty(room, np.int16))
+        if job.life:
+            n_entries = job.life.summarise(sapling, summaries, entries)
         n_nodes, n_levels = sapling.used
         parts = sapling.nodes[:n_nodes], sapling.level_branch[:n_levels], plan.notes[:n_nodes]
         members.append(Member(*map(_copy, (*parts, summaries[:n_nodes], entries[:n_entries]))))

@@ -33,16 +33,27 @@ def _heading(model: Any) -> list[str]:
             settings += f"; {name} = {value}"
     if "unit" in used:
         settings += ". Draws keep to any strata, and splits, leaves and scores use any weights"
+    if _has_competing_risks(model):
+        test = "Gray's test" if model.test_ == "gray" else "the cause-specific log-rank test"
+        settings += (
+            f". Splits follow {test}; risk and scores concern the event's cumulative incidence"
+        )
     title = f"{type(model).__name__} for {model.outcome_name_}: {', '.join(sizes)}"
     return [paragraph(title), paragraph(settings + ".")]
 
 
-def _accuracy(outcome: str, found: pd.Series) -> list[str]:
+def _has_competing_risks(model: Any) -> bool:
+    return getattr(model, "test_", "logrank") != "logrank"
+
+
+def _accuracy(model: Any, found: pd.Series) -> list[str]:
+    outcome = model._outcome
     lines = {_SCORES[outcome]: f"{found['score']:.3f}"}
     if outcome == "numbers":
         lines["mean squared error"] = rounded(found["squared_error"])
     else:
-        baseline = "Kaplan-Meier" if outcome == "survival" else "the class shares"
+        curve = "Aalen-Johansen" if _has_competing_risks(model) else "Kaplan-Meier"
+        baseline = curve if outcome == "survival" else "the class shares"
         lines["Brier score"] = f"{found['brier']:.4f}"
         lines[f"Brier skill over {baseline}"] = f"{found['brier_skill']:.3f}"
     width = max(map(len, lines))
@@ -101,7 +112,7 @@ def forest_study_text(
     """`results` holds the out-of-bag accuracy and the importance, if any case is out of bag."""
     body = ["", "No case is out of bag, so there is no accuracy or importance to show."]
     if results:
-        body = [*_accuracy(model._outcome, results[0]), *_importance(results[1])]
+        body = [*_accuracy(model, results[0]), *_importance(results[1])]
         body += legend(model, results[1]["predictor"].head(_MOST_PREDICTORS))
         body += ["", _footnote(model._outcome, times)]
     return "\n".join([*_heading(model), *body, *notices_text(notices)])

@@ -7,6 +7,7 @@ import numpy as np
 
 from stattrees.compiled import inner, kernel
 from stattrees.growth.bagging import Member
+from stattrees.growth.life_leaves import Timeline, leaf_curves
 from stattrees.tree.routing import writable
 
 SHARES, VOTES, SURVIVAL, HAZARD = range(4)
@@ -117,3 +118,18 @@ class Rows:
         table = np.empty((min(len(leaves), len(member.nodes)) + 1, self.width))
         place = np.zeros(len(member.nodes), np.uint32)
         _add_rows(*arrays, self.kind, self.column_of_time, leaves, place, table, sums)
+
+
+class LifeCurves:
+    """A leaf's curve at ascending times, with delayed entry or competing risks."""
+
+    def __init__(self, kind: int, timeline: Timeline, times: np.ndarray) -> None:
+        line = timeline._replace(times=writable(timeline.times), hazards=writable(timeline.hazards))
+        self.wanted, self.width = (line, kind, line.ranks(times)), len(times)
+
+    def add(self, member: Member, leaves: np.ndarray, sums: np.ndarray) -> None:
+        is_reached = np.bincount(leaves) > 0
+        reached, curves = np.flatnonzero(is_reached), np.empty((is_reached.sum(), self.width))
+        arrays = map(writable, (member.summaries, member.entries))
+        leaf_curves(*arrays, reached, *self.wanted, curves)
+        sums += curves.take((is_reached.cumsum() - 1)[leaves], axis=0)
