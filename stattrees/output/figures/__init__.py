@@ -1,0 +1,1 @@
+"""Figures in matplotlib. None of them touches pyplot or leaves a setting changed."""
