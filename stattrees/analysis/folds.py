@@ -1,7 +1,7 @@
 """Parts of a study's cases: folds, subsamples, and the model refitted on them.
 
 Cases are divided, not rows: a row with a frequency weight can be in several folds. The parts are
-the same for shuffled rows, and for counts in place of repeated rows.
+the same for shuffled rows, and for counts in place of repeated rows. A survey's clusters stay whole.
 """
 
 import warnings
@@ -12,10 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
-from stattrees.growth.canonical import distinct_rows
+from stattrees.growth.canonical import distinct_rows, relative_weights
+from stattrees.growth.design_draw import DesignDraw
 from stattrees.growth.folding import draw_folds, draw_share, outcome_strata
 from stattrees.inputs.binning import Binning
+from stattrees.inputs.design import Design
 from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.sample import make_sample
 from stattrees.inputs.settings import whole_number
@@ -42,6 +46,8 @@ class Cases:
     counts: np.ndarray  # the cases that each row stands for here
     y: Any  # as `fit` takes it
     outcome: Outcome  # the same, coded; classes are those of the whole study
+    weights: np.ndarray | None = None  # of a case of each row, with a mean of 1 in the study
+    design: Design | None = None  # the whole study's, seen from these rows
 
     @classmethod
     def of(cls, study: "Analysis") -> "Cases":
@@ -53,18 +59,27 @@ class Cases:
             data[study.predictors],
             y,
             model._outcome,
-            freq_weight=roles.weights(data).get("freq_weight"),
+            **{role: own for role, own in roles.weights(data).items() if role != "treatment"},
             scales=model.scales,
             spss=model._as_spss(),
             missing="complete_cases" if complete_only else "branch",
         )
-        distinct = distinct_rows(sample.codes(Binning(None, False)), sample.outcome, sample.counts)
-        rows = sample.source_rows[distinct.first]
-        return cls(study, rows, distinct.counts, y.take(rows), _at(sample.outcome, distinct.first))
+        codes, weights, design = sample.codes(Binning(None, False)), sample.weights, sample.design
+        first, counts, *_ = distinct_rows(codes, sample.outcome, sample.counts, weights, design)
+        rows = sample.source_rows[first]
+        if weights is not None and design is not None:
+            weights, design = relative_weights(weights)[first], design.of_rows(first)
+            weights /= np.average(weights, weights=counts)
+        return cls(study, rows, counts, y.take(rows), _at(sample.outcome, first), weights, design)
 
     @property
     def n(self) -> int:
         return int(self.counts.sum())
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """What each row counts for in an estimate or a score."""
+        return self.counts if self.weights is None else self.counts * self.weights
 
     @property
     def X(self) -> pd.DataFrame:
@@ -73,17 +88,32 @@ class Cases:
     @property
     def fit_arguments(self) -> dict[str, Any]:
         """The keyword arguments of `fit`. Pooled rows need counts even if the study has none."""
-        return {"freq_weight": self.counts} if (self.counts > 1).any() else {}
+        arguments = {"freq_weight": self.counts} if (self.counts > 1).any() else {}
+        if self.design is None or self.weights is None:
+            return arguments
+        arguments["survey_weight"], stratum = self.weights, self.design.stratum
+        if self.design.clustered:
+            arguments["cluster"] = self.design.unit
+            sizes = np.bincount(self.design.stratum_of_cluster[np.unique(self.design.unit)])
+        else:
+            sizes = np.bincount(stratum, self.counts)
+        # Half of a design of pairs leaves no variance within strata. Ignoring them is cautious.
+        return arguments | ({"strata": stratum} if sizes.max() > 1 else {})
 
     def refit(self, model: Any = None) -> Any:
         """A copy of the study's model, or of another, fitted on these cases.
 
+        A model without design-based tests gets a survey's weights as `sample_weight`.
         A forced split that these cases cannot take raises `InputError`.
         """
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)  # the study has reported them
             unfitted = clone(self.study.model if model is None else model)
-            return unfitted.fit(self.X, self.y, **self.fit_arguments)
+            arguments = self.fit_arguments
+            if self.design and not unfitted._takes_design:
+                counts = {"freq_weight": arguments.get("freq_weight")}
+                arguments = counts | as_sample_weight(unfitted, self.weights)
+            return unfitted.fit(self.X, self.y, **arguments)
 
     def with_counts(self, counts: np.ndarray) -> "Cases":
         """So many cases of each row. Rows with none are dropped."""
@@ -96,22 +126,65 @@ class Cases:
         return replace(self._take(repeated), counts=np.ones(len(repeated)))
 
     def subsample(self, share: float, seed: int = 0) -> "Cases":
-        """A share of the cases, drawn without replacement."""
+        """A share of the cases, or of each stratum's clusters, drawn without replacement."""
+        if share >= 1 or not (self.design and self.design.clustered):
+            return self.thinned(share, seed)
+        draw = DesignDraw.of(self.design, self.counts, replace=False)
+        return self.with_counts(draw._replace(size=max(round(share * draw.size), 1)).counts(seed))
+
+    def thinned(self, share: float, seed: int = 0) -> "Cases":
+        """A share of the cases, from all clusters alike."""
         if share >= 1:
             return self
         strata, random = outcome_strata(self.outcome), np.random.default_rng(seed)
         return self.with_counts(draw_share(self.counts, strata, share, random))
 
     def folds(self, n_folds: int, seed: int = 0) -> Iterator[tuple["Cases", "Cases"]]:
-        """Training and test cases. Each case is tested once; classes and events are balanced."""
+        """Training and test cases. Each case is tested once.
+
+        Classes and events are balanced, or else each stratum's clusters are spread evenly.
+        """
         if whole_number("n_folds", n_folds, 2) > self.n:
             raise InputError(f"Cannot make {n_folds} folds of {self.n:,} cases. Ask for fewer.")
-        for test in draw_folds(self.counts, outcome_strata(self.outcome), n_folds, seed):
+        if self.design and self.design.clustered:
+            tests = self._folds_of_clusters(self.design, n_folds, seed)
+        else:
+            tests = draw_folds(self.counts, outcome_strata(self.outcome), n_folds, seed)
+        for test in tests:
             yield self.with_counts(self.counts - test), self.with_counts(test)
+
+    def _folds_of_clusters(self, design: Design, n_folds: int, seed: int) -> Iterator[np.ndarray]:
+        cluster, codes = pd.factorize(design.unit)
+        if n_folds > len(codes):
+            raise InputError(
+                f"Cannot make {n_folds} folds of {len(codes):,} whole clusters. Ask for fewer."
+            )
+        random, stratum = np.random.default_rng(seed), design.stratum_of_cluster[codes]
+        stratum = random.permutation(len(codes))[pd.factorize(stratum)[0]]
+        fold = np.argsort(np.lexsort((random.random(len(codes)), stratum))) % n_folds
+        return (self.counts * (fold[cluster] == k) for k in range(n_folds))
 
     def _take(self, positions: np.ndarray) -> "Cases":
         y, outcome = self.y.take(positions), _at(self.outcome, positions)
-        return Cases(self.study, self.rows[positions], self.counts[positions], y, outcome)
+        rows, counts = self.rows[positions], self.counts[positions]
+        if self.design is None or self.weights is None:
+            return Cases(self.study, rows, counts, y, outcome)
+        design = self.design.of_rows(positions)
+        return Cases(self.study, rows, counts, y, outcome, self.weights[positions], design)
+
+
+def as_sample_weight(model: Any, weights: np.ndarray | None) -> dict[str, Any]:
+    """The argument of `fit` that passes a survey's weights, if there are any."""
+    if weights is None:
+        return {}
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return {f"{name}__{key}": weights for key in as_sample_weight(last, weights)}
+    if not has_fit_parameter(model, "sample_weight"):
+        raise InputError(
+            f"{type(model).__name__} takes no sample_weight, so it cannot use the survey's weights."
+        )
+    return {"sample_weight": weights}
 
 
 def _at(outcome: Outcome, positions: np.ndarray) -> Outcome:

@@ -20,7 +20,7 @@ from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.inputs.errors import DataWarning, InputError, listed
 from stattrees.inputs.files import read
-from stattrees.inputs.labels import series_on_scale, variable_of
+from stattrees.inputs.labels import labels_of, series_on_scale, variable_of
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import time_points
 
@@ -100,6 +100,10 @@ class Analysis:
         frame, _ = _load(data, named, self.predictors, [], None)
         self.roles.check(frame)
         check_columns(frame, self.predictors, "predictors")
+        if self.roles.target is not None and self.model._outcome == "classes":
+            frame = frame.copy(deep=False)
+            is_ordered = getattr(self.data[self.roles.target].dtype, "ordered", False)
+            _put_on_scale(frame, self.roles.target, "ordinal" if is_ordered else "nominal")
         return Assessment.of(self, frame)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -329,7 +333,7 @@ def analyze(
     check_columns(frame, list(scales), "scales")
     if target in scales:
         frame = frame.copy(deep=False)
-        frame[target] = series_on_scale(frame[target], scales[target])
+        _put_on_scale(frame, target, scales[target])
     model, choice = choose_model(frame, roles, model, scales.get(target), settings)
     y = roles.outcome(frame, model._outcome == "classes" and target in scales)
     chosen, screened = choose_predictors(frame, roles, y, model._outcome, predictors, exclude)
@@ -348,6 +352,12 @@ def analyze(
         chosen,
         list(dict.fromkeys(choice + notices + screened + model.notices_)),
     )
+
+
+def _put_on_scale(frame: pd.DataFrame, name: Any, scale: str) -> None:
+    frame[name] = series_on_scale(frame[name], scale)
+    if scale == "ordinal" and labels_of(frame[name].array):
+        frame[name] = frame[name].cat.as_ordered()  # labels come in the order of their codes
 
 
 def _load(
