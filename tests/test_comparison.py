@@ -11,8 +11,9 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored
@@ -170,11 +171,17 @@ def test_bad_arguments(options, word):
         study_for(st.CHAIDClassifier).compare(**options)
 
 
-def test_a_survey_design_is_refused():
-    frame, roles = frame_for(st.CHAIDRegressor)
-    study = st.analyze(frame.assign(w=1.0 + frame.index % 3), survey_weight="w", **roles)
-    with pytest.raises(st.InputError, match="survey_weight"):
-        study.compare()
+def test_a_surveys_weights_reach_every_fit_and_score():
+    rng = np.random.default_rng(0)
+    x, heavy = rng.choice([-1.0, 1.0], 600), np.arange(600) % 2
+    # Without the weights, x has no effect. With them it explains 92% of the variance.
+    frame = pd.DataFrame({"x": x, "y": 0.5 * x * (2 * heavy - 1), "w": 1 + 49 * heavy})
+    frame["psu"] = frame.index // 20
+    study = st.analyze(frame, target="y", predictors=["x"], survey_weight="w", cluster="psu")
+    line = make_pipeline(StandardScaler(), LinearRegression())
+    table = study.compare(["cart", LinearRegression(), line, KNeighborsRegressor()], n_repeats=1)
+    np.testing.assert_allclose(table["r_squared"][:4], (49 / 51) ** 2, atol=0.01)
+    assert "takes no sample_weight" in table["problem"][4]
 
 
 def test_command_line(capsys):

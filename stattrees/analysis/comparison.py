@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from stattrees.analysis.choice import MODELS
-from stattrees.analysis.folds import Cases
+from stattrees.analysis.folds import Cases, as_sample_weight
 from stattrees.analysis.outsiders import outsiders_data
 from stattrees.analysis.scoring import Scorer
 from stattrees.estimators.base import Model, SingleTree
@@ -35,7 +35,7 @@ def compare(
     first_seed = whole_number("random_state", random_state, 0)
     seeds = range(first_seed, first_seed + whole_number("n_repeats", n_repeats, 1))
     points = times_or_quantiles(times, study._sample, DECILES)
-    scorer = Scorer.of(cases.outcome, cases.counts, points)
+    scorer = Scorer.of(cases.outcome, cases.row_weights, points)
     results: list[list[dict[str, float]]] = [[] for _ in entrants]
     problems: list[str | None] = [None] * len(entrants)
     for train, test in (fold for seed in seeds for fold in cases.folds(n_folds, seed)):
@@ -53,7 +53,7 @@ def compare(
 
 
 def _refuse_unscored(study: "Analysis") -> None:
-    for name in ("survey_weight", "strata", "cluster", "entry", "competing", "treatment"):
+    for name in ("entry", "competing", "treatment"):
         if getattr(study.roles, name) is not None:
             raise InputError(
                 f"compare() cannot honour {name}: its folds and scores would ignore it. Compare "
@@ -93,11 +93,11 @@ def _trial(model: Any, train: Cases, test: Cases, scorer: Scorer) -> dict[str, f
         new, start = test.X, perf_counter()
         fitted = train.refit(model)
     else:
-        X, y, new = outsiders_data(model, train, test)
+        X, y, weights, new = outsiders_data(model, train, test)
         fitted, start = clone(model), perf_counter()
-        fitted.fit(X, y)
+        fitted.fit(X, y, **as_sample_weight(model, weights))
     costs = {"fit_seconds": perf_counter() - start, "leaves": _n_leaves(fitted)}
-    return scorer.score(fitted, new, test.outcome, test.counts) | costs
+    return scorer.score(fitted, new, test.outcome, test.row_weights) | costs
 
 
 def _n_leaves(model: Any) -> float:

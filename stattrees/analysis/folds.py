@@ -1,7 +1,7 @@
 """Parts of a study's cases: folds, subsamples, and the model refitted on them.
 
 Cases are divided, not rows: a row with a frequency weight can be in several folds. The parts are
-the same for shuffled rows, and for counts in place of repeated rows. A survey's clusters stay whole.
+the same for shuffled rows, and for counts in place of repeated rows. Clusters stay whole.
 """
 
 import warnings

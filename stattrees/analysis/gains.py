@@ -165,7 +165,8 @@ class Assessment:
             table["population"] = weight
         if self._has_classes:
             table["hits"] = hits.astype(np.int64) if is_whole and not self.sample.design else hits
-        for prefix, size, total in (("", weight, hits), ("cumulative_", *sums[1:].cumsum(axis=1))):
+        parts = {"": (weight, hits), "cumulative_": (weight.cumsum(), hits.cumsum())}
+        for prefix, (size, total) in parts.items():
             table[f"{prefix}share"] = size / weight.sum()
             table[prefix + ("response" if self._has_classes else "mean")] = _ratio(total, size)
             if y.min() >= 0:  # a share of a total means nothing if its parts can cancel

@@ -78,8 +78,8 @@ def _plain_target(outcome: Outcome) -> np.ndarray:
     return outcome.values if isinstance(outcome, Numbers) else surv(outcome.time, outcome.event)
 
 
-def outsiders_data(model: Any, train: Cases, test: Cases) -> tuple[Any, np.ndarray, Any]:
-    """Training predictors and outcomes, one case a row, and the test rows' predictors."""
+def outsiders_data(model: Any, train: Cases, test: Cases) -> tuple[Any, np.ndarray, Any, Any]:
+    """Training predictors, outcomes and any weights, one case a row; then the test predictors."""
     if train.n > max(MAX_REPEATED_ROWS, 2 * len(train.rows)):
         raise InputError(
             f"It takes no counts, and {train.n:,} cases are too many to repeat as rows. The limit "
@@ -90,8 +90,9 @@ def outsiders_data(model: Any, train: Cases, test: Cases) -> tuple[Any, np.ndarr
     rows = np.repeat(np.arange(len(X)), train.counts.astype(np.intp))
     np.random.default_rng(0).shuffle(rows)
     y = _plain_target(train.outcome)[rows]
+    weights = None if train.weights is None else train.weights[rows]
     if _takes_frame(model):
-        return X.take(rows).reset_index(drop=True), y, new
+        return X.take(rows).reset_index(drop=True), y, weights, new
     keep_nan = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan
     encode = Encoder.of(train, keep_nan)
-    return encode(X)[rows], y, encode(new)
+    return encode(X)[rows], y, weights, encode(new)
