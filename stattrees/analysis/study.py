@@ -62,6 +62,14 @@ class Analysis:
         """The same study with the given nodes as leaves."""
         return replace(self, model=self._tree("collapse").collapse(*nodes))
 
+    def plot(
+        self, path: str | PathLike[str] | None = None, max_depth: int | None = None, **options: Any
+    ) -> Any:
+        """The tree's figure, with box plots for a numeric target. See `SurvivalTree.plot`."""
+        from stattrees.output.figures.tree import plot_tree
+
+        return plot_tree(self._tree("plot"), path, max_depth, study=self, **options)
+
     def gains(
         self, cls: Any = None, *, by: str = "leaf", data: Any = None, step: int = 10
     ) -> pd.DataFrame:

@@ -209,6 +209,30 @@ class SingleTree(Model):
         smaller._cut_in_place([self.tree_.check_node(node) for node in nodes], Stop.BY_HAND)
         return smaller
 
+    def plot(
+        self, path: str | PathLike[str] | None = None, max_depth: int | None = None, **options: Any
+    ) -> Any:
+        """The tree as a matplotlib Figure, with a panel for each leaf on shared axes.
+
+        Parameters
+        ----------
+        path : str, optional
+            Also write the figure to this .png, .svg or .pdf file.
+        max_depth : int, optional
+            Draw this many levels of splits. By default a large tree is cut, and says so.
+        layout : {"down", "right"}, optional
+            By default "down" if the leaves fit across a page.
+        outcome_label : str, optional
+            The name of the outcome or the time, such as "Days since surgery".
+        times : list of float, optional
+            At which survival curves have ticks and numbers at risk.
+        caption : bool, default True
+            Whether to explain the panels and the method under the figure.
+        """
+        from stattrees.output.figures.tree import plot_tree
+
+        return plot_tree(self, path, max_depth, **options)
+
     def to_sql(
         self, dialect: str = "sqlite", table: Any = "data", *, keep: Any = (), codes: bool = True
     ) -> str:

@@ -257,7 +257,9 @@ class EffectPanels(Panels):
                 return f"{value:.2f}" if value > 0.05 else f"{value:.2g}"
             return to_precision(value, high - effect)
 
-        estimate = "Not estimable" if math.isnan(effect) else _with_interval(text, effect, low, high)
+        estimate = (
+            "Not estimable" if math.isnan(effect) else _with_interval(text, effect, low, high)
+        )
         return [f"{estimate}, " + unbroken(f"{self.columns['n_treated'][k]:,} treated")]
 
     def draw(self, axes: Axes, k: int, upright: bool) -> None:

@@ -189,7 +189,9 @@ class _Drawing:
         x = left + heading_width + gap
         for k, node in enumerate(self.ends):
             y, own = top + rows[k], headings[k].height
-            self._heading_box(sheet, node, left, y - (own + PADDING) / 2, heading_width, own + PADDING)
+            self._heading_box(
+                sheet, node, left, y - (own + PADDING) / 2, heading_width, own + PADDING
+            )
             sheet.write(headings[k], left + PADDING, y - own / 2, "left")
             axes = self._panel(sheet.axes(x, y - height / 2, width, height), k, False)
             is_last, is_first = rows[k] == max(rows), rows[k] == min(rows) and is_tall
