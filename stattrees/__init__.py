@@ -3,6 +3,7 @@
 from stattrees import metrics
 from stattrees.analysis.study import Analysis, analyze
 from stattrees.estimators.aid import AIDRegressor, THAIDClassifier
+from stattrees.estimators.boosting import BoostedClassifier, BoostedRegressor
 from stattrees.estimators.c45 import C45Classifier
 from stattrees.estimators.cart import CARTClassifier, CARTRegressor, CARTSurvivalTree
 from stattrees.estimators.forest_types import (
@@ -10,6 +11,7 @@ from stattrees.estimators.forest_types import (
     ForestRegressor,
     RandomSurvivalForest,
 )
+from stattrees.estimators.rule_sets import RuleSetClassifier
 from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, SurvivalTree
 from stattrees.estimators.treatment import TreatmentTree
 from stattrees.inputs.errors import DataWarning, InputError
@@ -22,6 +24,8 @@ __version__ = "0.1.0"
 __all__ = [
     "AIDRegressor",
     "Analysis",
+    "BoostedClassifier",
+    "BoostedRegressor",
     "C45Classifier",
     "CARTClassifier",
     "CARTRegressor",
@@ -33,6 +37,7 @@ __all__ = [
     "ForestRegressor",
     "InputError",
     "RandomSurvivalForest",
+    "RuleSetClassifier",
     "Split",
     "SurvivalTree",
     "THAIDClassifier",

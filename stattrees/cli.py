@@ -260,7 +260,7 @@ def _refuse_to_overwrite(inputs: list[str], outputs: list[str | None]) -> None:
     for name in filter(None, outputs):
         if (path := Path(name).expanduser().resolve()) in taken:
             raise InputError(
-                f"Writing '{name}' would overwrite another file of this command. Choose another name."
+                f"Writing '{name}' would overwrite a file in use. Choose another name."
             )
         if not path.parent.is_dir():
             raise InputError(f"'{name}' cannot be written, since its folder does not exist.")

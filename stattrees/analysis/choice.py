@@ -10,6 +10,7 @@ from sklearn.base import clone
 from stattrees.analysis.roles import Roles
 from stattrees.estimators.aid import AIDRegressor, THAIDClassifier
 from stattrees.estimators.base import Model
+from stattrees.estimators.boosting import BoostedClassifier, BoostedRegressor
 from stattrees.estimators.c45 import C45Classifier
 from stattrees.estimators.cart import CARTClassifier, CARTRegressor, CARTSurvivalTree
 from stattrees.estimators.forest_types import (
@@ -17,6 +18,7 @@ from stattrees.estimators.forest_types import (
     ForestRegressor,
     RandomSurvivalForest,
 )
+from stattrees.estimators.rule_sets import RuleSetClassifier
 from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, SurvivalTree
 from stattrees.estimators.treatment import EFFECTS, TreatmentTree
 from stattrees.inputs.errors import InputError, listed
@@ -36,6 +38,11 @@ MODELS: dict[str, dict[str, Any]] = {
         "numbers": partial(ForestRegressor, random_state=0),
         "survival": partial(RandomSurvivalForest, random_state=0),
     },
+    "boosted": {
+        "classes": partial(BoostedClassifier, random_state=0),
+        "numbers": partial(BoostedRegressor, random_state=0),
+    },
+    "rules": {"classes": RuleSetClassifier},
 }
 _OUTCOME_WORDS = {"classes": "a class", "numbers": "a numeric", "survival": "a survival"}
 _FEW_VALUES = 10

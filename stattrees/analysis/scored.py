@@ -18,6 +18,8 @@ from stattrees.inputs.settings import time_points
 def prediction_table(model: Any, X: pd.DataFrame, times: Any = ()) -> pd.DataFrame:
     """Each row's node, prediction, and class probabilities or curves at the given times."""
     columns = {"node": model.apply(X)} if isinstance(model, SingleTree) else {}
+    if hasattr(model, "rules"):
+        columns["rule"] = model.apply(X)
     columns["prediction"] = model.predict(X)
     if hasattr(model, "predict_proba"):
         names = (f"probability_{plain(label)}" for label in model.classes_)
@@ -40,8 +42,7 @@ def scored_file(
     """A file's rows and columns, followed by the predictions, and any notices."""
     if not model.schema_.named:
         raise InputError("The model was fitted without column names. Fit it on a DataFrame.")
-    structure = model.tree_ if isinstance(model, SingleTree) else getattr(model, "forest_", model)
-    needed = [model.schema_.predictors[j].name for j in structure.predictors_used]
+    needed = [model.schema_.predictors[j].name for j in model.predictors_used_]
     file = Path(path).expanduser()
     # Identifiers such as 007 must come out as they went in, and a stray value in a column that
     # the model does not use must not stop the job.

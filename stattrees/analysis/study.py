@@ -13,11 +13,14 @@ from stattrees.analysis.choice import choose_model, declared_scales, restrict_to
 from stattrees.analysis.comparison import compare
 from stattrees.analysis.dependence import Dependence
 from stattrees.analysis.gains import Assessment
+from stattrees.analysis.held_out_importance import held_out_importance
 from stattrees.analysis.importance import importance_table
 from stattrees.analysis.roles import Roles, as_names, check_columns, choose_predictors
 from stattrees.estimators.base import SingleTree
+from stattrees.estimators.boosting import Boosted
 from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.out_of_bag import OutOfBag
+from stattrees.estimators.rule_sets import RuleSetClassifier
 from stattrees.inputs.errors import DataWarning, InputError, listed
 from stattrees.inputs.files import read
 from stattrees.inputs.labels import labels_of, series_on_scale, variable_of
@@ -144,7 +147,13 @@ class Analysis:
         return self._bag("error_curve").error_curve(times)
 
     def importance(self, times: Any = None) -> pd.DataFrame:
-        """A forest's predictors, most important first. See `ForestClassifier.importance`."""
+        """The predictors, most important first, by the loss that permuting each one adds.
+
+        A forest uses its out-of-bag cases; see `ForestClassifier.importance`. A boosted model or
+        a rule set is cross-validated.
+        """
+        if isinstance(self.model, Boosted | RuleSetClassifier):
+            return held_out_importance(self)
         return importance_table(self._bag("importance"), times)
 
     def partial_dependence(
@@ -250,12 +259,16 @@ class Analysis:
     def summary(self, times: Sequence[float] = ()) -> str:
         """The printout. At `times`, a survival tree shows survival and a forest is scored."""
         from stattrees.output.forest_text import forest_study_text
+        from stattrees.output.other_text import boosted_text, rule_set_text
         from stattrees.output.text import tree_text
 
         if len(points := time_points(times)) and self.roles.time is None:
             raise InputError("times applies to a survival outcome only. Leave it out.")
         if isinstance(self.model, SingleTree):
             return tree_text(self.model, self.notices, points.tolist())
+        if isinstance(self.model, Boosted | RuleSetClassifier):
+            text = boosted_text if isinstance(self.model, Boosted) else rule_set_text
+            return text(self.model, self.notices)
         bag, at = self._bag("summary"), points if len(points) else None
         results = (bag.accuracy(at), importance_table(bag, at)) if bag.has_cases else None
         return forest_study_text(self.model, results, self.notices, points.tolist())

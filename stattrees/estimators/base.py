@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -150,6 +151,14 @@ class Model(BaseEstimator):
         if sample.schema.named:
             self.feature_names_in_ = np.array([p.name for p in sample.schema.predictors], object)
 
+    @property
+    def predictors_used_(self) -> np.ndarray:
+        """The positions of the predictors that predictions depend on."""
+        parts = (vars(self).get(name) for name in ("tree_", "forest_", "ensemble_", "rule_list_"))
+        if (part := next((part for part in parts if part is not None), None)) is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet.")
+        return part.predictors_used
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "schema_")
 
@@ -157,6 +166,29 @@ class Model(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         return tags
+
+
+class WeightedModel(Model):
+    """A model without tests to report, which can therefore take weights in scikit-learn's sense."""
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        survey_weight: Any = None,
+        freq_weight: Any = None,
+        strata: Any = None,
+        cluster: Any = None,
+    ) -> Self:
+        """Fit the model.
+
+        `sample_weight` weights the criterion and the estimates, as in scikit-learn, while sizes
+        count rows. `freq_weight` is exactly like repeating rows. A survey design is refused.
+        """
+        self._refuse_design(survey_weight=survey_weight, strata=strata, cluster=cluster)
+        return self._fit_sample(self._sample(X, y, freq_weight, sample_weight=sample_weight))
 
 
 class SingleTree(Model):

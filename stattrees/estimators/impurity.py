@@ -1,13 +1,13 @@
 """What the trees that are grown by a criterion, without tests, share."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from stattrees.estimators.base import SingleTree, parameters
+from stattrees.estimators.base import SingleTree, WeightedModel, parameters
 from stattrees.growth.binary import Binary
 from stattrees.growth.fractional import SLACK, grow_with_fractions
 from stattrees.growth.improvement import Improvement
@@ -42,7 +42,7 @@ SHARED_PARAMETERS = """
 
 
 @parameters()
-class ImpurityTree(SingleTree):
+class ImpurityTree(WeightedModel, SingleTree):
     max_depth: int | None = None
     min_samples_split: float = 2
     min_samples_leaf: float = 1
@@ -50,27 +50,9 @@ class ImpurityTree(SingleTree):
     max_surrogates: int = 5
     scales: dict[Any, str] | None = None
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        survey_weight: Any = None,
-        freq_weight: Any = None,
-        strata: Any = None,
-        cluster: Any = None,
-    ) -> Self:
-        """Fit the tree.
-
-        `sample_weight` weights the criterion and the estimates, as in scikit-learn, while sizes
-        count rows. `freq_weight` is exactly like repeating rows. A survey design is refused.
-        """
-        self._refuse_design(survey_weight=survey_weight, strata=strata, cluster=cluster)
+    def _sample(self, X: Any, y: Any, freq_weight: Any = None, **options: Any) -> Sample:
         missing = one_of("missing", self.missing, MISSING)
-        return self._fit_sample(
-            self._sample(X, y, freq_weight, sample_weight=sample_weight, missing=missing)
-        )
+        return super()._sample(X, y, freq_weight, missing=missing, **options)
 
     def surrogates(self, node: int = 0) -> pd.DataFrame:
         """The splits that stand in for a node's own where its predictor is missing, best first."""

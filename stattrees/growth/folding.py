@@ -1,6 +1,7 @@
 """Dividing cases at random, with classes and events in balance."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,21 +54,46 @@ def draw_folds(
         counts = counts - fold
 
 
+class CaseDraws:
+    """Draws that are the same for shuffled rows, and for counts in place of repeated rows."""
+
+    def __init__(self, codes: Codes, outcome: Outcome, counts: np.ndarray, seed: int) -> None:
+        self._rows, self._random = (codes, outcome, counts), np.random.default_rng(seed)
+
+    @cached_property
+    def _pools(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's pool of equal rows, the rows in order of pool, and each pool's stratum."""
+        distinct = distinct_rows(*self._rows)
+        strata = outcome_strata(self._rows[1])[distinct.first]
+        return distinct.of_row, np.argsort(distinct.of_row, kind="stable"), strata
+
+    def share(self, counts: np.ndarray, share: float) -> np.ndarray:
+        """A share of the given cases. Equal rows hand over theirs one after another."""
+        if share >= 1:
+            return counts
+        pool, order, strata = self._pools
+        pooled, own = np.bincount(pool, counts), counts[order]
+        wanted = draw_share(pooled, strata, share, self._random) + pooled.cumsum() - pooled
+        drawn = np.empty(len(counts))
+        drawn[order] = (wanted[pool[order]] - (own.cumsum() - own)).clip(0, own)
+        return drawn
+
+    def by_weight(self, weights: np.ndarray) -> np.ndarray:
+        """As many cases as there are, with replacement, in proportion to the rows' weights."""
+        order, drawn = self._pools[1], np.empty(len(weights))
+        n_cases = int(self._rows[2].sum())
+        drawn[order] = self._random.multinomial(n_cases, weights[order] / weights.sum())
+        return drawn
+
+
 def folds_of_sample(
     codes: Codes, outcome: Outcome, counts: np.ndarray, n_folds: int
 ) -> Iterator[np.ndarray]:
-    """`draw_folds` for rows in any order. Equal rows hand over their cases one after another."""
-    distinct = distinct_rows(codes, outcome, counts)
-    order = np.argsort(distinct.of_row, kind="stable")
-    pool = distinct.of_row[order]
-    before = counts[order].cumsum() - counts[order]
-    before -= (distinct.counts.cumsum() - distinct.counts)[pool]
-    taken, so_far = np.zeros(len(distinct.counts)), np.zeros(len(counts))
-    for fold in draw_folds(distinct.counts, outcome_strata(outcome)[distinct.first], n_folds, 0):
-        taken += fold
-        earlier, so_far = so_far, np.empty(len(counts))
-        so_far[order] = (taken[pool] - before).clip(0, counts[order])
-        yield so_far - earlier
+    """`draw_folds` for rows in any order."""
+    draws = CaseDraws(codes, outcome, counts, 0)
+    for n_left in range(n_folds, 0, -1):
+        yield (fold := draws.share(counts, 1 / n_left))
+        counts = counts - fold
 
 
 def pruning_folds(cv: Any, sample: Sample, codes: Codes) -> tuple[int, Iterable[Fold]]:

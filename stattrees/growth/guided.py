@@ -92,7 +92,7 @@ class GuidedGrowth:
 
     def grow(self) -> Sapling:
         counts = self.sample.counts
-        self.sapling = Sapling.of(np.arange(len(counts), dtype=np.uint32), counts)
+        self.sapling = Sapling.of(np.flatnonzero(counts).astype(np.uint32), counts)
         self.predictors = self.sample.usable
         # The orders whose path has led to each node so far.
         self.pending: dict[int, list[Order]] = {0: list(self.orders)}

@@ -1,7 +1,8 @@
 """The training data, checked: the rows that count, their outcome, and the predictors."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -62,9 +63,16 @@ class Sample:
     notices: list[str]
     _sources: list[Source] = field(repr=False)  # these keep the order of X
     _order: np.ndarray | None = field(repr=False)  # from that order to the sample's
+    _encoder: Callable[[Binning], Codes] | None = field(default=None, repr=False)
+
+    def remembering_codes(self) -> "Sample":
+        """The sample, and any copy with other weights, coding its predictors only once."""
+        return replace(self, _encoder=cache(self.codes))
 
     def codes(self, binning: Binning) -> Codes:
         """All predictors as integer codes, with continuous ones binned."""
+        if self._encoder:
+            return self._encoder(binning)
         counts = self.counts
         if self._order is not None and counts.max() > 1:
             counts = np.empty_like(counts)

@@ -71,6 +71,8 @@ class Encoder:
             }
         if type(value) is list:
             return [self.encode(item) for item in value]
+        if isinstance(value, frozenset):
+            return {"type": "set", "items": self.encode(sorted(value))}
         if type(value) in (tuple, range, set):
             return {"type": "tuple", "items": self.encode(list(value))}
         if isinstance(value, dict):
@@ -141,7 +143,7 @@ class Decoder:
                 return (ValueLabel if kind == "label" else pd.Interval)(*items)
             case "ellipsis":
                 return ...
-        return {"tuple": tuple, "dict": dict}[value["type"]](items)
+        return {"tuple": tuple, "set": frozenset, "dict": dict}[value["type"]](items)
 
     def _fields(self, value: dict[str, Any]) -> dict[str, Any]:
         return {name: self.decode(item) for name, item in value["fields"]}

@@ -20,6 +20,25 @@ from stattrees.tree.routing import descend, positions, unseen_levels
 _CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**21
 
 
+def values_for_ensemble(
+    schema: Schema,
+    used: np.ndarray,
+    X: Any,
+    outcome: str = "At a split on such a predictor, they take the larger branch.",
+) -> np.ndarray:
+    """Some predictors in value space. Warns of unseen levels, and says what becomes of them."""
+    values = schema.values(X, used.tolist())
+    unseen = {
+        j: rows
+        for j, column in zip(used.tolist(), values, strict=True)
+        if schema.predictors[j].levels and len(rows := np.flatnonzero(column == UNSEEN))
+    }
+    if unseen:
+        levels = unseen_levels(schema, X, unseen)
+        warnings.warn(f"Training did not see some levels ({levels}). {outcome}", DataWarning, 5)
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class Forest:
     schema: Schema
@@ -39,20 +58,7 @@ class Forest:
 
     def values(self, X: Any) -> np.ndarray:
         """The predictors that the forest uses, in value space. Warns of unseen levels."""
-        values = self.schema.values(X, self.predictors_used.tolist())
-        unseen = {
-            j: rows
-            for j, column in zip(self.predictors_used.tolist(), values, strict=True)
-            if self.schema.predictors[j].levels and len(rows := np.flatnonzero(column == UNSEEN))
-        }
-        if unseen:
-            warnings.warn(
-                f"Training did not see some levels ({unseen_levels(self.schema, X, unseen)}). "
-                "At a split on such a predictor, they take the larger branch.",
-                DataWarning,
-                stacklevel=4,
-            )
-        return values
+        return values_for_ensemble(self.schema, self.predictors_used, X)
 
     def leaves(self, member: Member, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The leaf of each of the given rows (uint32 positions in `values`)."""
