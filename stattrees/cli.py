@@ -18,6 +18,7 @@ from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError
 from stattrees.output.comparison_text import comparison_text
 from stattrees.output.gains_text import gains_text
+from stattrees.output.report import report_ending
 from stattrees.output.writing import write_table
 
 _DIALECTS = ("sqlite", "postgresql", "duckdb")
@@ -214,6 +215,8 @@ def _fit(options: dict[str, Any]) -> None:
     wants_gains, cls = "gains" in options, options.pop("gains", None)
     files = {action: options.pop(action, None) for action in ("save", "plot", "report")}
     _refuse_to_overwrite([options["data"]], list(files.values()))
+    if files["report"] is not None:
+        report_ending(files["report"])
     study = _analyze(options)
     parts = [study.summary(times)]
     if wants_gains:
@@ -223,7 +226,7 @@ def _fit(options: dict[str, Any]) -> None:
         parts.append(gains_text(gains, study.risk(), cls))
     for action, path in files.items():
         if path is not None:
-            getattr(study, action)(path)
+            getattr(study, action)(path, **({"times": times} if action == "report" else {}))
     print("\n\n".join(parts), flush=True)
 
 

@@ -273,8 +273,22 @@ class Analysis:
         results = (bag.accuracy(at), importance_table(bag, at)) if bag.has_cases else None
         return forest_study_text(self.model, results, self.notices, points.tolist())
 
+    def report(self, path: str | PathLike[str], times: Sequence[float] = ()) -> None:
+        """Write the findings, tables, figures and methods as one page (.html) or workbook (.xlsx).
+
+        At `times`, a survival tree shows survival and a forest is scored.
+        """
+        from stattrees.output.report import write_report
+
+        write_report(self, path, times)
+
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str | None:
+        from stattrees.output.report.notebook import model_html
+
+        return model_html(self.model, self.notices)
 
 
 def analyze(

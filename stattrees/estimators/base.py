@@ -159,6 +159,15 @@ class Model(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet.")
         return part.predictors_used
 
+    def _repr_html_(self) -> str | None:
+        from stattrees.output.report.notebook import model_html
+
+        return model_html(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """Notebooks ask this first. Once fitted, `_repr_html_` replaces scikit-learn's diagram."""
+        return {} if self.__sklearn_is_fitted__() else super()._repr_mimebundle_(**options)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "schema_")
 

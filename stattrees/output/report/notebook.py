@@ -1,0 +1,39 @@
+"""What a notebook shows of a model or a study. It needs nothing but the fitted model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from stattrees.output import forest_text, text
+from stattrees.output.report.blocks import Block, Items, Text, note
+from stattrees.output.report.outline import node_cells, outline
+from stattrees.output.report.page import templates
+from stattrees.output.report.sections import titles
+
+_MOST_NODES = 60
+
+
+def _tree(model: Any) -> list[Block]:
+    branches = outline(model, node_cells(model), _MOST_NODES, with_candidates=False)
+    notes = text._outcome_notes(model)
+    if domains := getattr(model.estimates_, "domains", None):
+        notes.append(text._design_sentence(domains))
+    if len(model.tree_) > 1:
+        notes.append("Intervals do not allow for the tree's having been chosen from the same data.")
+    return [Text(text.method_sentence(model)), *branches, *map(note, notes)]
+
+
+def _forest(model: Any) -> list[Block]:
+    blocks: list[Block] = [Text(forest_text._heading(model)[1])]
+    if hasattr(model, "oob_score_"):
+        score = forest_text._SCORES[model._outcome]
+        blocks.append(Text(f"Out-of-bag {score}: {model.oob_score_:.3f}"))
+    return [*blocks, note("Print a study of this forest for its accuracy and importance.")]
+
+
+def model_html(model: Any, notices: Sequence[str] | None = None) -> str | None:
+    if not model.__sklearn_is_fitted__():
+        return None
+    blocks = _tree(model) if hasattr(model, "tree_") else _forest(model)
+    if notices := model.notices_ if notices is None else notices:
+        blocks.append(Items(list(notices)))
+    return templates().get_template("notebook.html").render(titles=titles(model), blocks=blocks)

@@ -1,0 +1,197 @@
+"""The sections that describe a single tree."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from stattrees.output import text
+from stattrees.output.numbers import counted, rounded
+from stattrees.output.report.blocks import Block, Chart, Items, Table, Text, absent, guarded, note
+from stattrees.output.report.cells import number, with_limits
+from stattrees.output.report.outline import outline
+from stattrees.output.report.results import Results
+
+_MOST_GAINS = 5  # classes that get a gains table each
+MEASURES = {
+    "auc": "AUC",
+    "brier": "Brier score",
+    "brier_skill": "Brier skill",
+    "r_squared": "R-squared",
+}
+
+
+def charts() -> Any:
+    """Imported late, since a workbook needs no matplotlib."""
+    from stattrees.output.figures import charts
+
+    return charts
+
+
+def figure(results: Results) -> Iterator[Block]:
+    yield Chart("The tree and its leaves", lambda: results.study.plot(), exploratory=True)
+
+
+def tree(results: Results) -> Iterator[Block]:
+    model = results.model
+    yield Text(text.method_sentence(model))
+    if len(model.tree_) > 1:
+        yield note("Estimates below the root are exploratory: the same data chose the splits.")
+    yield from outline(model, results.cells)
+    nodes = model.nodes()
+    if nodes["decided_by"].isin(["trend", "all levels"]).any():
+        yield note(
+            "By trend, by all levels: the adjusted p comes from that test of the whole predictor, "
+            "while the statistic compares the branches shown."
+        )
+    shown = nodes[["node", "rule", "n", "predictor", "statistic", "p_adjusted", "stop_reason"]]
+    if getattr(model, "adjust", None) == "none":
+        shown = shown.rename(columns={"p_adjusted": "p_raw"})
+    yield Table("Nodes", nodes, shown.dropna(axis=1, how="all"), folded=True)
+
+
+def _ratio(value: float) -> str:
+    if pd.isna(value):
+        return "–"
+    return f"{value:.2f}" if 0.05 < value < 1000 else f"{value:.2g}"
+
+
+def _hazard_ratios(table: pd.DataFrame, name: str) -> list[str]:
+    rows = table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
+    return [
+        "1 (reference)" if is_reference else with_limits(*map(_ratio, row))
+        for is_reference, row in zip(table["node"] == table["reference"], rows, strict=True)
+    ]
+
+
+def leaves(results: Results) -> Iterator[Block]:
+    table, notes = results.leaves(), text._outcome_notes(results.model)
+    cells = results.cells.iloc[table["node"]].reset_index(drop=True)
+    shown = pd.concat([table[["node", "rule"]], cells], axis=1)
+    if results.has_curves and len(table) > 1:
+        for name in table.columns[table.columns.str.endswith("hazard_ratio")]:
+            heading = name.replace("cause_", "cause-").replace("_", " ")
+            shown[f"{heading} (95% CI)"] = _hazard_ratios(table, name)
+        if "hazard_ratio_omitted" in table:
+            notes.append(f"There are no hazard ratios: {table['hazard_ratio_omitted'].iloc[0]}.")
+    yield Table("Leaf estimates", table, shown, exploratory=len(table) > 1)
+    if any("NR)" in cell for cell in cells.to_numpy().flat):
+        notes.append("NR: not reached.")
+    if "small_base" in table and table["small_base"].any():
+        from stattrees.tree.domains import MIN_DF, MIN_EFFECTIVE_N
+
+        notes.append(
+            f"* Small base: an effective n under {MIN_EFFECTIVE_N}, or fewer than {MIN_DF} "
+            "degrees of freedom."
+        )
+    if len(table) > 1:
+        notes.append("Intervals do not allow for the tree's having been chosen from the same data.")
+    yield from map(note, notes)
+
+
+def curves(results: Results) -> Iterator[Block]:
+    if not results.has_curves:
+        yield absent("A treatment tree estimates effects, which are given under Leaves.")
+        return
+    curve = "Cumulative incidence" if results.model.estimates_.has_competing_risks else "Survival"
+    yield Chart(f"{curve} in each leaf", lambda: charts().curves(results.study), exploratory=True)
+
+
+def _gains_of(results: Results, cls: Any, title: str, folded: bool) -> Iterator[Block]:
+    study, is_tree = results.study, results.is_tree
+    table = study.gains(cls, by="leaf" if is_tree else "percentile")
+    if not folded:
+        yield Chart(
+            title.replace("Gains", "Gain and lift", 1),
+            lambda: charts().gains(study, cls),
+            exploratory=is_tree,
+        )
+    repeated = ["rule", "cumulative_n", "cumulative_population", "cumulative_hits"]
+    yield Table(title, table, table.drop(columns=repeated, errors="ignore"), is_tree, folded)
+
+
+def gains(results: Results) -> Iterator[Block]:
+    study, model = results.study, results.model
+    if study.roles.treatment is not None:
+        yield absent("Gains rank cases by their outcome. A treatment tree estimates effects.")
+        return
+    if not results.is_tree:
+        yield Text("Cases are ranked by their out-of-bag predictions.")
+    if model._outcome == "numbers":
+        yield from guarded(_gains_of(results, None, "Gains", False))
+    else:
+        classes = model.classes_.tolist()
+        for k, cls in enumerate(classes[1:] if len(classes) == 2 else classes[:_MOST_GAINS]):
+            yield from guarded(_gains_of(results, cls, f"Gains for {cls}", k > 0))
+        if len(classes) > _MOST_GAINS:
+            yield note(f"These are the first {_MOST_GAINS} of {len(classes)} classes.")
+        yield note(
+            "Response is the share of a row that is in the class, and gain the row's share of "
+            "the whole class. An index of 200 means twice the overall response."
+        )
+        table = study.classification_table()
+        table = table.reset_index() if table.index.name else table
+        yield Table("Classification", table, exploratory=results.is_tree)
+    risk = study.risk()
+    loss = "squared error" if model._outcome == "numbers" else "misclassification cost"
+    basis = "in the cases that the tree was grown on" if results.is_tree else "out of bag"
+    yield Text(
+        f"The risk, or mean {loss}, is {rounded(risk['risk'], 3)} (standard error "
+        f"{rounded(risk['standard_error'], 2)}) {basis}."
+    )
+
+
+def interactions(results: Results) -> Iterator[Block]:
+    found = results.interactions()
+    if (pairs := found.pairs).empty:
+        yield absent("No split lies below a split on another predictor, so no pair was tested.")
+    else:
+        yield Text(
+            "A split below another need not be an interaction, so each such pair was tested by "
+            f"regression, on the scale of the {found.scale}, adjusted for "
+            f"{', '.join(found.adjusted_for)}. Verdicts and adjusted p-values allow for the "
+            "choice of pairs and cuts from these data; intervals do not."
+        )
+        shown = pairs[["inner", "outer", "verdict", "p_adjusted"]]
+        shown = shown.rename(columns={"inner": "effect of", "outer": "within"})
+        yield Table("Pairs of predictors", pairs, shown)
+        effects = found.effects
+        names = ["within", "group", "versus", *["outcome"] * (found.outcome_type == "classes")]
+        names += [f"{a}{b}" for a in ("unadjusted", "adjusted") for b in ("", "_low", "_high")]
+        title = f"Effects within branches ({found.scale})"
+        yield Table(title, effects, effects[names], exploratory=True, folded=True)
+    if len(history := found.history):
+        shown = history[["node", "branches", "n", "explained", "cumulative"]]
+        yield Table("Variation explained by each split", history, shown, True, folded=True)
+    if found.notices:
+        yield Items(found.notices)
+
+
+def folds_text(found: Any) -> str:
+    n_repeats, n_folds = found.folds[["repeat", "fold"]].max() + 1
+    return f"{n_folds}-fold cross-validation" + f", repeated {n_repeats} times" * int(n_repeats > 1)
+
+
+def validation(results: Results) -> Iterator[Block]:
+    found = results.validation()
+    yield Text(
+        f"The tree was grown afresh in each fold of a {folds_text(found)}, and scored on the cases "
+        "held out. Apparent figures come from the cases that it was grown on, and flatter it."
+    )
+    scores = found.scores.rename(columns={"low": "validated_low", "high": "validated_high"})
+    scores = scores.rename(index=lambda name: MEASURES.get(name, name.replace("_", " ")))
+    yield Table("Accuracy", scores.reset_index())
+    notes = ["A calibration slope below 1 means that predictions are too extreme."]
+    if len(times := found.times):
+        span = " to ".join(dict.fromkeys(map(number, times[[0, -1]])))
+        notes.append(f"Brier scores and the slope are over {counted(len(times), 'time')}: {span}.")
+    if "effect_contrast" in found.scores.index:
+        notes.append(
+            "The effect contrast compares the effect where it is predicted to be higher than "
+            "average with the effect elsewhere."
+        )
+    yield note(" ".join(notes))
+    yield Chart("Calibration in held-out cases", lambda: charts().calibration(found.calibration))
+    yield Table("Calibration", found.calibration, folded=True)
+    if found.notices:
+        yield Items(found.notices)
