@@ -1,13 +1,17 @@
-"""The model without interactions, against which a treatment tree tests.
+"""The model of one constant effect, against which a treatment tree tests.
 
 It holds the treatment and a flexible main effect of each prognostic predictor. Left out, those
-would make a constant hazard or odds ratio look as if it varied with the baseline risk.
+would make a constant hazard or odds ratio look as if it varied with the baseline risk. So
+would a strong interaction between two predictors, which the model therefore takes up too.
+
+If the predictors also foretell the treatment, what the model misses differs between the arms. Each
+term times the chance of treatment then takes up the part of it that a test would see.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import chdtrc, expit
 
 from stattrees.inputs.codes import Codes
 
@@ -15,6 +19,10 @@ IDENTITY, LOG, LOGIT = range(3)
 # The model has a term for so many informative cases, within these bounds.
 _CASES_PER_TERM, _FEWEST_TERMS, _MOST_TERMS = 10, 6, 80
 _RIDGE = 1.0  # on standardised terms; keeps separated ones finite
+_PRODUCT_ROUNDS, _PRODUCTS_PER_ROUND = 4, 3
+_NOT_RANDOMISED_BELOW = 0.01
+# A predictor with less overlap, such as the dose, restates the arm and would absorb its effects.
+_LEAST_OVERLAP = 0.1
 
 
 def _terms(codes: Codes, j: int, counts: np.ndarray) -> np.ndarray:
@@ -74,6 +82,74 @@ def breslow(
     return expected
 
 
+def _newton(
+    terms: np.ndarray,
+    free: np.ndarray,
+    y: np.ndarray,
+    counts: np.ndarray,
+    link: int,
+    expected: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> np.ndarray:
+    """The fitted means. The first term is a constant; it and the `free` columns have no ridge."""
+    mean_of = expected or {IDENTITY: lambda eta: eta, LOG: np.exp, LOGIT: expit}[link]
+    X = np.column_stack([terms, free])
+    ridge, beta = np.full(X.shape[1], 1e-9), np.zeros(X.shape[1])
+    ridge[1 : terms.shape[1]] = _RIDGE
+    for iteration in range(40):
+        mean = mean_of(X @ beta)
+        # The curvature changes little after the first steps, and is what takes the time.
+        if iteration < 5 or iteration % 5 == 0:
+            variance = {IDENTITY: 1.0, LOG: mean, LOGIT: mean * (1 - mean)}[link]
+            curvature = (X.T * (counts * variance)) @ X + np.diag(ridge)
+        step = np.linalg.solve(curvature, X.T @ (counts * (y - mean)) - ridge * beta)
+        beta += step if link == IDENTITY else step / max(1.0, np.abs(step).max())
+        if link == IDENTITY or np.abs(step[1:]).max(initial=0) < 1e-4:
+            break
+    return mean_of(X @ beta)
+
+
+def _overlap(codes: Codes, j: int, treated: np.ndarray, counts: np.ndarray) -> float:
+    """The share that the arms' distributions of a predictor have in common."""
+    column = codes.matrix[j]
+    if codes.ordered[j]:
+        sizes = np.bincount(column, counts)
+        twentieth = 1 + (20 * (sizes.cumsum() - sizes) // sizes.sum()).astype(np.intp)
+        column = np.where(column > 0, twentieth[column], 0)
+    arms = (np.bincount(column, counts * arm) / (counts @ arm) for arm in (treated, ~treated))
+    return float(np.minimum(*arms).sum())
+
+
+def _propensity(
+    codes: Codes, usable: np.ndarray, treated: np.ndarray, counts: np.ndarray
+) -> np.ndarray | None:
+    """The standardised chance of treatment, or None if the arms look randomised."""
+    share = np.average(treated, weights=counts)
+    n_terms = _n_terms(counts.sum() * min(share, 1 - share))
+    terms = _design(codes, usable, counts, treated - share, n_terms)
+    sums = terms.T @ (counts * (treated - share))
+    score = sums @ np.linalg.solve((terms.T * counts) @ terms + _RIDGE * np.eye(len(sums)), sums)
+    if not chdtrc(len(sums) - 1, score / (share * (1 - share))) < _NOT_RANDOMISED_BELOW:
+        return None
+    chance = _newton(terms, terms[:, :0], 1.0 * treated, counts, LOGIT) - share
+    return chance / np.sqrt(np.average(chance**2, weights=counts))
+
+
+def _products(terms: np.ndarray, residual: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The few products of two terms that follow the residuals more than chance would have it."""
+    squares = terms**2
+    scores = ((terms.T * (counts * residual)) @ terms) ** 2
+    variances = (squares.T * (counts * residual**2)) @ squares
+    first, second = np.triu_indices(terms.shape[1])
+    statistics = (scores / np.maximum(variances, 1e-300))[first, second]
+    best = np.argsort(-statistics)[:_PRODUCTS_PER_ROUND]
+    best = best[chdtrc(1, statistics[best]) * len(first) < 0.1]
+    return terms[:, first[best]] * terms[:, second[best]]
+
+
+def _n_terms(n_informative: float) -> int:
+    return int(np.clip(n_informative / _CASES_PER_TERM, _FEWEST_TERMS, _MOST_TERMS))
+
+
 def fitted_means(
     codes: Codes,
     usable: np.ndarray,
@@ -83,27 +159,18 @@ def fitted_means(
     link: int,
     expected: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> np.ndarray:
-    """Each row's expected outcome, by Newton's method. For survival, `expected` is `breslow`'s."""
-    mean_of = expected or {IDENTITY: lambda eta: eta, LOG: np.exp, LOGIT: expit}[link]
-    n, overall = counts.sum(), np.average(y, weights=counts)
-    informative = (
-        n if link == IDENTITY else n * (overall if expected else min(overall, 1 - overall))
-    )
-    n_terms = int(np.clip(informative / _CASES_PER_TERM, _FEWEST_TERMS, _MOST_TERMS))
+    """Each row's expected outcome. For survival, `expected` is `breslow`'s."""
+    usable = usable[[_overlap(codes, j, treated, counts) >= _LEAST_OVERLAP for j in usable]]
+    overall = np.average(y, weights=counts)
+    informative = 1 if link == IDENTITY else overall if expected else min(overall, 1 - overall)
     residual = y - (expected(np.zeros(len(y))) if expected else overall)
-    X = np.column_stack([_design(codes, usable, counts, residual, n_terms), treated - 0.5])
-    ridge = np.full(X.shape[1], _RIDGE)
-    ridge[[0, -1]] = 1e-9
-
-    beta = np.zeros(X.shape[1])
-    for iteration in range(40):
-        mean = mean_of(X @ beta)
-        # The curvature changes little after the first steps, and is what takes the time.
-        if iteration < 5 or iteration % 5 == 0:
-            variance = {IDENTITY: 1.0, LOG: mean, LOGIT: mean * (1 - mean)}[link]
-            curvature = (X.T * (counts * variance)) @ X + np.diag(ridge)
-        step = np.linalg.solve(curvature, X.T @ (counts * (y - mean)) - ridge * beta)
-        beta += step if link == IDENTITY else step / max(1.0, np.abs(step).max())
-        if link == IDENTITY or np.abs(step[1:]).max() < 1e-4:
+    terms = main = _design(codes, usable, counts, residual, _n_terms(counts.sum() * informative))
+    if (chance := _propensity(codes, usable, treated, counts)) is not None:
+        terms = np.column_stack([main, main * chance[:, np.newaxis]])
+    fitted = _newton(terms, treated - 0.5, y, counts, link, expected)
+    for _ in range(_PRODUCT_ROUNDS):
+        if not (products := _products(main, y - fitted, counts)).size:
             break
-    return mean_of(X @ beta)
+        terms = np.column_stack([terms, products])
+        fitted = _newton(terms, treated - 0.5, y, counts, link, expected)
+    return fitted
