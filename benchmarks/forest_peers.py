@@ -14,6 +14,21 @@ shared = {"n_estimators": 100, "max_features": int(data["n_tried"]), "n_jobs": 1
 repeats = 2 if X.size < 100_000 else 0
 results = {}
 
+if sys.argv[2] == "competing":
+    # Both split on the first cause alone, which is the one scored.
+    forest = rftvc.CompetingRisksForestTV(min_ids_leaf=15, ntime=50, split_cause=1, **shared)
+    y = rftvc.make_competing_risks_y(time, event)
+    taken = seconds(lambda: forest.fit(X, y), repeats)
+    incidence = forest.predict_cumulative_incidence(X_test, times, cause=1)
+    results["rftvc"] = {"fit": taken, "risk": incidence.mean(axis=1).tolist()}
+    forest = comprisk.CompetingRiskForest(min_samples_leaf=15, cause=1, device="cpu", **shared)
+    forest.fit(X[:200], time[:200], event[:200])  # compiles
+    taken = seconds(lambda: forest.fit(X, time, event), repeats)
+    incidence = forest.predict_cif(X_test, times)[:, 0]
+    results["comprisk"] = {"fit": taken, "risk": incidence.mean(axis=1).tolist()}
+    print(json.dumps(results))
+    sys.exit()
+
 forest = rftvc.SurvivalForestTV(min_ids_leaf=15, ntime=50, **shared)
 y = rftvc.make_survival_y(time, event)
 results["rftvc"] = {

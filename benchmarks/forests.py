@@ -3,7 +3,8 @@
 python benchmarks/forests.py PEERS_PYTHON [PART ...]
 
 PEERS_PYTHON is the interpreter of an environment with rftvc and comprisk. Rscript needs ranger,
-randomForestSRC and jsonlite. The parts are survival, others and scaling; by default all.
+randomForestSRC and jsonlite. The parts are survival, competing, others and scaling; by
+default all.
 """
 
 import json
@@ -89,6 +90,27 @@ def survival_rows(peers_python, job, n_rows, tied=True, all_peers=False, **shape
         yield job, name, *times, f"{st.metrics.concordance(y_test, own['risk']):.4f}"
 
 
+def competing_rows(peers_python, n_rows):
+    (X, eta), (X_test, eta_test) = synthetic.table(n_rows), synthetic.table(N_TEST, seed=2)
+    y, y_test = synthetic.competing_risks(eta), synthetic.competing_risks(eta_test, seed=3)
+    with tempfile.TemporaryDirectory() as folder:
+        arrays = {"X": as_numbers(X), "X_test": as_numbers(X_test), "times": TIMES}
+        path, status = Path(folder, "data.npz"), y["event"] + 2 * y["competing"]
+        np.savez(path, time=y["time"], event=status, n_tried=5, **arrays)
+        script = Path(__file__).with_name("forest_peers.py")
+        output = subprocess.check_output([peers_python, script, path, "competing"])
+    peers = json.loads(output.splitlines()[-1])
+    results = {}
+    for name, draws in [("**stattrees**", {}), ("stattrees, 63% draws", {"max_samples": 0.632})]:
+        forest = st.RandomSurvivalForest(max_features=5, **SETTINGS, **draws)
+        taken = seconds(lambda forest=forest: forest.fit(X, y), 2)
+        results[name] = {"fit": taken, "risk": forest.predict_incidence(X_test, TIMES).mean(axis=1)}
+    for name, own in (results | peers).items():
+        ratio = own["fit"] / results["**stattrees**"]["fit"]
+        score = st.metrics.concordance(y_test, own["risk"])
+        yield f"{n_rows:,}", name, f"{own['fit']:.3g} ({ratio:.1f}×)", f"{score:.4f}"
+
+
 def other_rows():
     X, eta = synthetic.table(20_000)
     X_test, eta_test = synthetic.table(N_TEST, seed=2)
@@ -130,12 +152,15 @@ def scaling_rows():
 
 
 if __name__ == "__main__":
-    parts = sys.argv[2:] or ["survival", "others", "scaling"]
+    parts = sys.argv[2:] or ["survival", "competing", "others", "scaling"]
     if "survival" in parts:
         rows = (r for job, shape in JOBS.items() for r in survival_rows(sys.argv[1], job, **shape))
         print_table(
             ["data", "forest", "fit", "predict risk", "predict curves", "concordance"], rows
         )
+    if "competing" in parts:
+        rows = (row for n in (2000, 20_000) for row in competing_rows(sys.argv[1], n))
+        print_table(["rows", "forest", "fit", "Wolbers' concordance"], rows)
     if "others" in parts:
         header = [
             "outcome",

@@ -27,6 +27,15 @@ def numbers(eta, seed=1):
     return eta + np.random.default_rng(seed).normal(size=len(eta))
 
 
+def competing_risks(eta, seed=1):
+    """About 45% events, 25% competing events and 30% censored, in whole days."""
+    rng = np.random.default_rng(seed)
+    scales = [np.full(len(eta), 1.5), np.exp(-eta), 2 * np.exp(-0.3 * eta)]
+    times = rng.exponential(scales)
+    codes = {"event_value": 1, "censored": 0, "competing": 2}
+    return st.surv(np.ceil(365 * times.min(axis=0)), times.argmin(axis=0), **codes)
+
+
 def survival(eta, tied=True, seed=1):
     """About 40% censored. Tied times are whole days."""
     rng = np.random.default_rng(seed)
