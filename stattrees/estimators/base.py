@@ -165,8 +165,10 @@ class Model(BaseEstimator):
         return model_html(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """Notebooks ask this first. Once fitted, `_repr_html_` replaces scikit-learn's diagram."""
-        return {} if self.__sklearn_is_fitted__() else super()._repr_mimebundle_(**options)
+        """Notebooks ask this first. `_repr_html_`, if any, replaces scikit-learn's diagram."""
+        from stattrees.output.report.notebook import has_display
+
+        return {} if has_display(self) else super()._repr_mimebundle_(**options)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "schema_")

@@ -9,7 +9,8 @@ import pandas as pd
 
 from stattrees.output.numbers import p_text, percent, rounded
 
-_SHARES = r"(cumulative_)?(share|response|gain)|share_(correct|of_trees)|explained|cumulative"
+_SHARES = r"(cumulative_)?(share|response|gain)|share_(correct|of_trees)"
+_SHARES += "|coverage|precision|explained|cumulative"
 _HEADINGS = {
     "p_raw": "unadjusted p",
     "p_unadjusted": "unadjusted p",

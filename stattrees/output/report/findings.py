@@ -144,21 +144,23 @@ def _of_tree(results: Results) -> Iterator[str]:
             yield from sentences(found)
 
 
-def _of_forest(results: Results) -> Iterator[str]:
-    if (found := results.found("out_of_bag")) is None:
-        yield "The forest could not be scored. The sections below say why."
-    else:
+def _of_ensemble(results: Results) -> Iterator[str]:
+    if (found := results.found("validation")) is not None:
+        yield from _validated(found)
+    elif (found := results.found("out_of_bag")) is not None:
         leading = {"classes": "accuracy", "numbers": "r_squared", "survival": "concordance"}
         measure, meaning = _MEANINGS[leading[results.model._outcome]]
         yield (
             f"In cases that its trees were not grown on, the forest's {measure} is "
             f"{number(found['score'])}; {meaning}."
         )
+    else:
+        yield "The model could not be scored on held-out cases. The sections below say why."
     if (table := results.found("importance")) is not None:
         clear = table["predictor"][table["importance"] > 2 * table["standard_error"]]
         if len(clear):
             yield (
-                f"Its predictions rely on {in_words(clear)}. These are the predictors whose "
+                f"Predictions rely on {in_words(clear)}. These are the predictors whose "
                 "importance exceeds twice its standard error, the most important first."
             )
         else:
@@ -166,7 +168,7 @@ def _of_forest(results: Results) -> Iterator[str]:
 
 
 def findings(results: Results) -> Iterator[Block]:
-    sentences = list(_of_tree(results) if results.is_tree else _of_forest(results))
+    sentences = list(_of_tree(results) if results.is_tree else _of_ensemble(results))
     if results.is_survey:
         sentences.append("Estimates follow the survey's design; n counts respondents.")
     if n_left_out := results.n_left_out:

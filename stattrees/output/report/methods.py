@@ -6,10 +6,11 @@ from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
+from sklearn import config_context
 
 import stattrees
 from stattrees.estimators.significance import SignificanceTree
-from stattrees.output import forest_text, text
+from stattrees.output import forest_text, other_text, text
 from stattrees.output.numbers import counted
 from stattrees.output.report.blocks import Block, Table, Text
 from stattrees.output.report.findings import in_words
@@ -30,6 +31,9 @@ _NAMES = {
     "RandomSurvivalForest": "random survival forest",
     "ForestClassifier": "random forest",
     "ForestRegressor": "random forest",
+    "BoostedClassifier": "boosted model",
+    "BoostedRegressor": "boosted model",
+    "RuleSetClassifier": "rule set",
 }
 _LIBRARIES = ("NumPy", "pandas", "SciPy", "Numba", "scikit-learn")
 _REGRESSIONS = {"numbers": "linear", "classes": "logistic", "survival": "Cox"}
@@ -135,7 +139,7 @@ def _checks(results: Results) -> Iterator[str]:
             "pairs and cuts that the tree could have chosen."
         )
     if (found := results.found("validation")) is not None:
-        yield f"Accuracy was estimated by {folds_text(found)}, growing the tree afresh in each fold."
+        yield f"Accuracy was estimated by {folds_text(found)}, refitting the model in each fold."
 
 
 def _forest(results: Results) -> Iterator[str]:
@@ -145,8 +149,25 @@ def _forest(results: Results) -> Iterator[str]:
         yield "Accuracy and permutation importance were estimated out of bag."
 
 
+def _other_model(results: Results) -> Iterator[str]:
+    model = results.model
+    if hasattr(model, "rule_list_"):
+        n_rules = counted(len(model.rules()) - 1, "rule")
+        yield f"It has {n_rules} and a default class; the first rule that applies decides."
+    else:
+        rounds = counted(model.n_estimators_, "round")
+        yield f"It took {rounds} of {other_text._ALGORITHMS[model.algorithm_]}."
+    with config_context(print_changed_only=True):
+        call = " ".join(model.__repr__(N_CHAR_MAX=10_000).split())
+    yield f"Its settings were {call}, and otherwise the defaults."
+    if results.found("importance") is not None:
+        yield "Permutation importance was estimated on held-out cases."
+
+
 def methods(results: Results) -> Iterator[Block]:
-    parts = (_growth, _estimates, _checks) if results.is_tree else (_forest,)
+    parts = [_forest] if results.is_forest else [_other_model, _checks]
+    if results.is_tree:
+        parts = [_growth, _estimates, _checks]
     sentences = [sentence for part in (_subject, *parts) for sentence in part(results)]
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
     sentences.append(

@@ -30,10 +30,18 @@ def _forest(model: Any) -> list[Block]:
     return [*blocks, note("Print a study of this forest for its accuracy and importance.")]
 
 
+def has_display(model: Any) -> bool:
+    """Only fitted trees and forests have one."""
+    return hasattr(model, "tree_") or hasattr(model, "forest_")
+
+
 def model_html(model: Any, notices: Sequence[str] | None = None) -> str | None:
-    if not model.__sklearn_is_fitted__():
+    if not has_display(model):
         return None
-    blocks = _tree(model) if hasattr(model, "tree_") else _forest(model)
+    if hasattr(model, "tree_"):
+        blocks, heading = _tree(model), titles(model, model.tree_.nodes["n"][0])
+    else:
+        blocks, heading = _forest(model), titles(model, model.settings_["n_cases"])
     if notices := model.notices_ if notices is None else notices:
         blocks.append(Items(list(notices)))
-    return templates().get_template("notebook.html").render(titles=titles(model), blocks=blocks)
+    return templates().get_template("notebook.html").render(titles=heading, blocks=blocks)

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from stattrees.estimators.base import SingleTree
+from stattrees.estimators.forests import RandomForest
 from stattrees.inputs.sample import Sample
 from stattrees.output.report.outline import node_cells
 from stattrees.tree.curves import SurvivalEstimates
@@ -31,6 +32,10 @@ class Results:
     @property
     def is_tree(self) -> bool:
         return isinstance(self.model, SingleTree)
+
+    @property
+    def is_forest(self) -> bool:
+        return isinstance(self.model, RandomForest)
 
     @property
     def has_curves(self) -> bool:
@@ -75,7 +80,7 @@ class Results:
 
     def validation(self) -> Any:
         n_repeats = min(max(_ROWS_TO_REPEAT // len(self.study.data), 1), _MOST_REPEATS)
-        if hasattr(self.model, "folds_"):  # each of its fits is a cross-validation already
+        if not self.is_tree or hasattr(self.model, "folds_"):  # each fit grows many trees
             n_repeats = 1
         return self._once("validation", lambda: self.study.validate(n_repeats=n_repeats))
 

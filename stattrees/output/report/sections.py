@@ -9,7 +9,7 @@ from stattrees.inputs.errors import InputError
 from stattrees.inputs.settings import time_points
 from stattrees.output import text
 from stattrees.output.numbers import counted
-from stattrees.output.report import forest_sections, tree_sections
+from stattrees.output.report import ensemble_sections, tree_sections
 from stattrees.output.report.blocks import Block, Items, Report, Section, Table, Text, guarded
 from stattrees.output.report.findings import findings
 from stattrees.output.report.methods import methods, model_name
@@ -49,34 +49,35 @@ def data(results: Results) -> Iterator[Block]:
 
 
 def _parts(results: Results) -> dict[str, Part]:
-    if not results.is_tree:
+    is_survival = results.model._outcome == "survival"
+    gains: dict[str, Part] = {} if is_survival else {"Gains": tree_sections.gains}
+    if results.is_tree:
         return {
-            "Out-of-bag accuracy": forest_sections.accuracy,
-            "Importance": forest_sections.importance,
-            "Partial dependence": forest_sections.partial_dependence,
-        } | ({} if results.model._outcome == "survival" else {"Gains": tree_sections.gains})
-    curves: dict[str, Part] = {"Curves": tree_sections.curves}
-    return {
-        "Figure": tree_sections.figure,
-        "Tree": tree_sections.tree,
-        "Leaves": tree_sections.leaves,
-        **(curves if results.model._outcome == "survival" else {"Gains": tree_sections.gains}),
-        "Interactions": tree_sections.interactions,
-        "Validation": tree_sections.validation,
+            "Figure": tree_sections.figure,
+            "Tree": tree_sections.tree,
+            "Leaves": tree_sections.leaves,
+            **(gains or {"Curves": tree_sections.curves}),
+            "Interactions": tree_sections.interactions,
+            "Validation": tree_sections.validation,
+        }
+    effects = {
+        "Importance": ensemble_sections.importance,
+        "Partial dependence": ensemble_sections.partial_dependence,
     }
+    if results.is_forest:
+        return {"Out-of-bag accuracy": ensemble_sections.accuracy, **effects, **gains}
+    rules = {"Rules": ensemble_sections.rules} if hasattr(results.model, "rule_list_") else {}
+    return {**rules, **effects, **gains, "Validation": tree_sections.validation}
 
 
-def titles(model: Any) -> tuple[str, str]:
+def titles(model: Any, n_cases: float) -> tuple[str, str]:
     name, outcome = model_name(model), model.schema_.outcome_label or model.outcome_name_
     n_predictors = sum(not predictor.ignored for predictor in model.schema_.predictors)
+    sizes = [counted(n_cases, "case"), counted(n_predictors, "predictor")]
     if hasattr(model, "tree_"):
-        n_cases, size = (
-            model.tree_.nodes["n"][0],
-            counted(len(model.tree_.leaves), "leaf", "leaves"),
-        )
-    else:
-        n_cases, size = model.settings_["n_cases"], counted(len(model.forest_.members), "tree")
-    sizes = [counted(n_cases, "case"), counted(n_predictors, "predictor"), size]
+        sizes.append(counted(len(model.tree_.leaves), "leaf", "leaves"))
+    elif hasattr(model, "forest_"):
+        sizes.append(counted(len(model.forest_.members), "tree"))
     return f"{name[0].upper()}{name[1:]} for {outcome}", ", ".join(sizes)
 
 
@@ -91,4 +92,5 @@ def report_of(study: Any, times: Any = ()) -> Report:
     parts = {"Data": data} | _parts(results) | {"Methods": methods}
     body = [section(title, part) for title, part in parts.items()]
     # The findings come last, so that they speak only of what the other sections obtained.
-    return Report(*titles(study.model), [section("Findings", findings), *body])
+    heading = titles(study.model, results.sample.counts.sum())
+    return Report(*heading, [section("Findings", findings), *body])

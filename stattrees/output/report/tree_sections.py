@@ -1,4 +1,4 @@
-"""The sections that describe a single tree."""
+"""The sections that describe a single tree. Other models share its gains and validation."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -98,16 +98,16 @@ def curves(results: Results) -> Iterator[Block]:
 
 
 def _gains_of(results: Results, cls: Any, title: str, folded: bool) -> Iterator[Block]:
-    study, is_tree = results.study, results.is_tree
-    table = study.gains(cls, by="leaf" if is_tree else "percentile")
+    study, in_sample = results.study, not results.is_forest
+    table = study.gains(cls, by="leaf" if results.is_tree else "percentile")
     if not folded:
         yield Chart(
             title.replace("Gains", "Gain and lift", 1),
             lambda: charts().gains(study, cls),
-            exploratory=is_tree,
+            exploratory=in_sample,
         )
     repeated = ["rule", "cumulative_n", "cumulative_population", "cumulative_hits"]
-    yield Table(title, table, table.drop(columns=repeated, errors="ignore"), is_tree, folded)
+    yield Table(title, table, table.drop(columns=repeated, errors="ignore"), in_sample, folded)
 
 
 def gains(results: Results) -> Iterator[Block]:
@@ -115,7 +115,7 @@ def gains(results: Results) -> Iterator[Block]:
     if study.roles.treatment is not None:
         yield absent("Gains rank cases by their outcome. A treatment tree estimates effects.")
         return
-    if not results.is_tree:
+    if results.is_forest:
         yield Text("Cases are ranked by their out-of-bag predictions.")
     if model._outcome == "numbers":
         yield from guarded(_gains_of(results, None, "Gains", False))
@@ -131,10 +131,10 @@ def gains(results: Results) -> Iterator[Block]:
         )
         table = study.classification_table()
         table = table.reset_index() if table.index.name else table
-        yield Table("Classification", table, exploratory=results.is_tree)
+        yield Table("Classification", table, exploratory=not results.is_forest)
     risk = study.risk()
     loss = "squared error" if model._outcome == "numbers" else "misclassification cost"
-    basis = "in the cases that the tree was grown on" if results.is_tree else "out of bag"
+    basis = "out of bag" if results.is_forest else "in the cases that the model was fitted on"
     yield Text(
         f"The risk, or mean {loss}, is {rounded(risk['risk'], 3)} (standard error "
         f"{rounded(risk['standard_error'], 2)}) {basis}."
@@ -175,8 +175,8 @@ def folds_text(found: Any) -> str:
 def validation(results: Results) -> Iterator[Block]:
     found = results.validation()
     yield Text(
-        f"The tree was grown afresh in each fold of a {folds_text(found)}, and scored on the cases "
-        "held out. Apparent figures come from the cases that it was grown on, and flatter it."
+        f"The model was fitted afresh in each fold of a {folds_text(found)}, and scored on the "
+        "cases held out. Apparent figures come from the cases it was fitted on, and flatter it."
     )
     scores = found.scores.rename(columns={"low": "validated_low", "high": "validated_high"})
     scores = scores.rename(index=lambda name: MEASURES.get(name, name.replace("_", " ")))

@@ -1,4 +1,4 @@
-"""The sections that describe a forest."""
+"""The sections that describe a forest, a boosted model or a rule set."""
 
 from collections.abc import Iterator
 
@@ -28,10 +28,20 @@ def accuracy(results: Results) -> Iterator[Block]:
         yield note(f"These leave out {counted(n_never, 'row')} that every tree was grown on.")
 
 
+def rules(results: Results) -> Iterator[Block]:
+    yield Text("The first rule that applies to a case decides its class.")
+    yield Table("Rules in order", results.model.rules(), exploratory=True)
+
+
 def importance(results: Results) -> Iterator[Block]:
     table = results.importance()
-    yield Text(" ".join(forest_text._footnote(results.model._outcome, results.given_times).split()))
-    yield Chart("Permutation importance", lambda: charts().importance(table))
+    if results.is_forest:
+        meaning = forest_text._footnote(results.model._outcome, results.given_times)
+        yield Text(" ".join(meaning.split()))
+        yield Chart("Permutation importance", lambda: charts().importance(table))
+    else:
+        loss = "squared error" if results.model._outcome == "numbers" else "Brier score"
+        yield Text(f"Importance is the rise in held-out {loss} when a predictor is permuted.")
     yield Table("Importance", table)
     yield note("Correlated predictors share or borrow importance.")
 
@@ -44,7 +54,7 @@ def partial_dependence(results: Results) -> Iterator[Block]:
     ]
     yield Text(
         "The mean prediction if every case had a given value of one predictor, for the most "
-        "important ones. It describes the forest, and is not a causal effect."
+        "important ones. It describes the model, and is not a causal effect."
     )
     yield Chart("Partial dependence", lambda: charts().partial_dependence(study, top, times), True)
     for name in top:
