@@ -150,6 +150,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="CLASS",
         help="add the gains table and the risk; a numeric target takes no class",
     )
+    add("--interactions", action="store_true", help="add the tree's interaction report")
     add("--report", metavar="FILE", help="write a report, as .html or .xlsx")
     add("--plot", metavar="FILE", help="write the tree's figure, as .png, .svg or .pdf")
     add("--save", metavar="FILE", help="write the model, for the score and export commands")
@@ -213,6 +214,7 @@ def _analyze(options: dict[str, Any]) -> stattrees.Analysis:
 def _fit(options: dict[str, Any]) -> None:
     times = options.pop("times", ())
     wants_gains, cls = "gains" in options, options.pop("gains", None)
+    wants_interactions = options.pop("interactions", False)
     files = {action: options.pop(action, None) for action in ("save", "plot", "report")}
     _refuse_to_overwrite([options["data"]], list(files.values()))
     if files["report"] is not None:
@@ -224,6 +226,8 @@ def _fit(options: dict[str, Any]) -> None:
         if cls is None and "response" in gains:
             cls = str(plain(study.model.classes_[1]))
         parts.append(gains_text(gains, study.risk(), cls))
+    if wants_interactions:
+        parts.append(str(study.interactions()))
     for action, path in files.items():
         if path is not None:
             getattr(study, action)(path, **({"times": times} if action == "report" else {}))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -26,6 +26,9 @@ from stattrees.inputs.files import read
 from stattrees.inputs.labels import labels_of, series_on_scale, variable_of
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import time_points
+
+if TYPE_CHECKING:
+    from stattrees.analysis.interactions import InteractionReport
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +63,15 @@ class Analysis:
     def candidates(self, node: int = 0) -> pd.DataFrame:
         """One row per predictor tried at a node, best first."""
         return self._tree("candidates").candidates(node)
+
+    def interactions(self, max_pairs: int = 10, max_rows: int = 12_000) -> "InteractionReport":
+        """Test whether the predictors that the tree nests interact, and table its splits.
+
+        The regressions examine at most `max_pairs` pairs, on at most `max_rows` distinct rows.
+        """
+        from stattrees.analysis.interactions import interaction_report
+
+        return interaction_report(self, max_pairs, max_rows)
 
     def collapse(self, *nodes: int) -> "Analysis":
         """The same study with the given nodes as leaves."""
