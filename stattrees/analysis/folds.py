@@ -53,11 +53,6 @@ class Cases:
     def of(cls, study: "Analysis") -> "Cases":
         """All cases, without the rows that the fit left out."""
         model, data, roles = study.model, study.data, study.roles
-        if design := [role for role in roles.weights(data) if role != "freq_weight"]:
-            raise InputError(
-                f"This analysis cannot honour {design[0]}: it treats cases as independent and "
-                "equally weighted. Use the design-based tests of nodes() instead."
-            )
         y = roles.outcome(data, model._outcome == "classes")
         complete_only = getattr(model, "missing", None) == "complete_cases"
         sample = make_sample(

@@ -85,10 +85,10 @@ def interaction_report(study: "Analysis", max_pairs: int, max_rows: int) -> Inte
             f"An interaction report reads one tree, and {type(model).__name__} is not one. Fit a "
             "single tree, such as the default."
         )
-    for role in ("entry", "competing"):
+    for role in ("survey_weight", "strata", "cluster", "treatment", "entry", "competing"):
         if getattr(study.roles, role) is not None:
             raise InputError(
-                f"An interaction report cannot honour {role}: its Cox models would ignore it. "
+                f"An interaction report cannot honour {role}: its regressions would ignore it. "
                 "Test the tree's splits in a regression of your own."
             )
     max_pairs = whole_number("max_pairs", max_pairs, 1)
