@@ -144,7 +144,7 @@ def _curve(
             at_risk += entries[k].count
     curves, previous, column, k = (1.0, 0.0, 0.0, 0.0), 0, 0, 0
     while column < len(ranks):
-        rank = np.int64(entries[k].outcome >> 2) if k < len(entries) else len(line.times)
+        rank: Any = np.int64(entries[k].outcome >> 2) if k < len(entries) else len(line.times)
         if ranks[column] < rank:
             row[column] = _drift(curves, line, previous, ranks[column], rates, at_risk)[kind]
             column += 1
@@ -156,7 +156,7 @@ def _curve(
             change, k = change + (count if what == ENTERED else -count), k + 1
         curves = _drift(curves, line, previous, rank, rates, at_risk)
         curves = _step(curves, own / at_risk, other / at_risk, (own + other) / at_risk)
-        at_risk, previous = at_risk + change, rank  # type: ignore[assignment]
+        at_risk, previous = at_risk + change, rank
 
 
 @kernel

@@ -24,7 +24,7 @@ def calibration(
     """
     group = _groups(predicted, counts, n_groups)
     order = np.lexsort((time, group))
-    records = []
+    records: list[dict[str, object]] = []
     for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
         further = (part if part is None else part[rows] for part in (competing, entry))
         table = EventTable.of(time[rows], event[rows], counts[rows], *further)

@@ -23,6 +23,7 @@ CENSORED, EVENT, COMPETING = range(3)
 # (for Gray's test) more steps than this. Neighbouring times then share a period.
 _MIN_ROOM, _MAX_STEPS = 2**20, 10**8
 _TREND_GROUPS = 10
+_PAIR_WIDTH = 4 + 3 * log_rank.MAX_PERIODS
 
 
 class LifeTable(NamedTuple):
@@ -40,7 +41,7 @@ class LifeTable(NamedTuple):
     vectors: np.ndarray
     matrices: np.ndarray
 
-    width, pair_width = 4, 4 + 3 * log_rank.MAX_PERIODS  # type: ignore[misc]
+    width, pair_width = 4, _PAIR_WIDTH  # type: ignore[misc]
 
     @classmethod
     def of(
@@ -60,7 +61,7 @@ class LifeTable(NamedTuple):
             np.empty((n, 2), np.uint32),
             np.empty((n + 2, 4)),
         )
-        room = 3 * max(_MIN_ROOM, 4 * (n + 2)) + max_groups * cls.pair_width if max_groups else 0
+        room = 3 * max(_MIN_ROOM, 4 * (n + 2)) + max_groups * _PAIR_WIDTH if max_groups else 0
         groups = np.empty((8, max_groups)), np.empty((3, max_groups, max_groups))
         return cls(time, status, entry, counts, gray, *node, np.empty(3), np.empty(room), *groups)
 

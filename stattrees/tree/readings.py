@@ -114,7 +114,7 @@ class Rows:
         return cls(kind, len(times), np.searchsorted(times, training_times))
 
     def add(self, member: Member, leaves: np.ndarray, sums: np.ndarray) -> None:
-        arrays = map(writable, (member.nodes, member.summaries, member.entries))
+        arrays = writable(member.nodes), writable(member.summaries), writable(member.entries)
         table = np.empty((min(len(leaves), len(member.nodes)) + 1, self.width))
         place = np.zeros(len(member.nodes), np.uint32)
         _add_rows(*arrays, self.kind, self.column_of_time, leaves, place, table, sums)
@@ -130,6 +130,6 @@ class LifeCurves:
     def add(self, member: Member, leaves: np.ndarray, sums: np.ndarray) -> None:
         is_reached = np.bincount(leaves) > 0
         reached, curves = np.flatnonzero(is_reached), np.empty((is_reached.sum(), self.width))
-        arrays = map(writable, (member.summaries, member.entries))
-        leaf_curves(*arrays, reached, *self.wanted, curves)
+        summaries, entries = writable(member.summaries), writable(member.entries)
+        leaf_curves(summaries, entries, reached, *self.wanted, curves)
         sums += curves.take((is_reached.cumsum() - 1)[leaves], axis=0)
