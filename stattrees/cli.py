@@ -47,7 +47,9 @@ def _max_features(text: str) -> float | str:
 
 def _with_option_names(message: str) -> str:
     """Write parameters as the command line does. Quoted text is the user's, and stays."""
-    names = r"event_value|freq_weight|max_depth|min_samples_(?:split|leaf)|n_bins|alpha_\w+"
+    names = (
+        r"event_value|(?:freq|survey)_weight|max_depth|min_samples_(?:split|leaf)|n_bins|alpha_\w+"
+    )
     names += r"|n_estimators|max_features|max_samples|n_jobs|random_state"
     names += r"|ccp_alpha|n_folds|n_repeats"
     return re.sub(
@@ -79,6 +81,10 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
     for scale in SCALES:
         add(f"--{scale}", **one, **many, help=f"treat these as {scale}; may name the target")
     add("--freq-weight", **one, help="the number of cases that each row stands for")
+    add = parser.add_argument_group("survey design").add_argument
+    add("--survey-weight", **one, help="sampling weights, on any scale")
+    add("--strata", **one, help="the stratum of each row")
+    add("--cluster", **one, help="its primary sampling unit; codes may repeat across strata")
 
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:

@@ -15,6 +15,7 @@ from stattrees.inputs.settings import cost_matrix, time_point, time_points
 from stattrees.stats.incidence import Incidence
 from stattrees.stats.kaplan_meier import KaplanMeier
 from stattrees.tree.curves import SurvivalEstimates
+from stattrees.tree.domains import DomainCurve
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates, Reached, cheapest_class
 from stattrees.tree.mixing import mixed, mixed_curves
 from stattrees.tree.tree import Tree
@@ -118,10 +119,12 @@ class KaplanMeierTree(SurvivalModel, SingleTree):
     def predict_incidence(self, X: Any, times: Any, competing: bool = False) -> np.ndarray:
         """The chance of the event, or of a `competing` one, by each time (Aalen-Johansen)."""
         points = time_points(times)
-        read = partial(
-            self._per_node, read=lambda curve: Incidence(curve.table, competing).at(points)
-        )
-        return mixed(self.tree_, X, self.apply(X), read)
+
+        def incidence(curve: KaplanMeier) -> np.ndarray:
+            table = curve.weighted if isinstance(curve, DomainCurve) else curve.table
+            return Incidence(table, competing).at(points)
+
+        return mixed(self.tree_, X, self.apply(X), partial(self._per_node, read=incidence))
 
     def predict_cumulative_hazard(self, X: Any, times: Any) -> np.ndarray:
         """The Nelson-Aalen estimate, rows by times."""

@@ -31,6 +31,7 @@ from stattrees.stats.life_table import LifeTable
 from stattrees.stats.log_rank import LogRank
 from stattrees.stats.row_effects import RowEffects
 from stattrees.stats.survey_tests import Survey
+from stattrees.tree.domains import design_based
 from stattrees.tree.estimates import Reached
 from stattrees.tree.tree import Tree
 
@@ -104,6 +105,9 @@ class SignificanceTree(SingleTree):
         tree, sapling = self._grow(sample)
         reached = Reached.of(tree, sapling.rows, sapling.spans, sample.counts, sample.weights)
         self.tree_, self.estimates_ = tree, self._estimates(sample, tree, reached)
+        if sample.design:
+            parts = tree, reached, sample.outcome
+            self.estimates_ = design_based(sample.design, self.estimates_, *parts)
 
     def _grow(self, sample: Sample) -> tuple[Tree, Sapling]:
         limits = self._limits(sample)

@@ -14,6 +14,7 @@ from stattrees.inputs.labels import in_ranges
 from stattrees.inputs.schema import Predictor
 from stattrees.output.numbers import counted, p_text, percent, rounded, short_cut, to_precision
 from stattrees.tree.curves import THIN_RISK_SET, SurvivalEstimates
+from stattrees.tree.domains import MIN_DF, MIN_EFFECTIVE_N, Domains
 from stattrees.tree.effects import EffectEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates, as_counts
 from stattrees.tree.rules import edge_labels
@@ -38,6 +39,11 @@ _TEST_NAMES = {
     "cause_specific": "cause-specific log-rank tests (of the event's rate among those at risk)",
     "gray": "Gray's tests (of the event's cumulative incidence)",
     "interaction": "score tests of interaction with the treatment, adjusted for main effects,",
+}
+_DESIGN_TEST_NAMES = {
+    "classes": "second-order Rao-Scott chi-square tests, in their F form,",
+    "numbers": "design-based Wald F tests",
+    "survival": "design-based log-rank tests (chi2 / df is referred to F)",
 }
 # How a criterion is named in a sentence, and beside its value.
 _CRITERIA = {
@@ -97,6 +103,20 @@ def _criterion_sentence(model: Any) -> str:
     return " ".join(filter(None, [*sentences, _MISSING.get(model.tree_.missing)]))
 
 
+def _domains(model: Any) -> Domains | None:
+    """None unless the tree was grown under a survey design."""
+    return getattr(model.estimates_, "domains", None)
+
+
+def _design_sentence(domains: Domains) -> str:
+    units = counted(domains.n_clusters, "cluster") if domains.n_clusters else "no clusters"
+    freedom = counted(domains.df[0], "degree of freedom", "degrees of freedom")
+    return (
+        f"Survey design: {counted(domains.n_strata, 'stratum', 'strata')}, {units}, {freedom}. "
+        "Estimates are weighted and their intervals design-based; counts are of respondents."
+    )
+
+
 def method_sentence(model: Any) -> str:
     if isinstance(model, ImpurityTree):
         return _criterion_sentence(model)
@@ -106,19 +126,24 @@ def method_sentence(model: Any) -> str:
             "search's approximate scores, not exact tests, and its p-values allow for the choice "
             "of a cut but not of a predictor. Do not report them as tests."
         )
+    tests = _TEST_NAMES[getattr(model, "test_", model.test)]
+    if _domains(model):
+        tests = _DESIGN_TEST_NAMES[model._outcome]
     return (
-        f"Grown by {_SEARCH_NAMES[model.split]} with "
-        f"{_TEST_NAMES[getattr(model, 'test_', model.test)]} at alpha = "
+        f"Grown by {_SEARCH_NAMES[model.split]} with {tests} at alpha = "
         f"{model.alpha:g}. P-values {_ADJUSTMENTS[model.adjust]}."
     )
 
 
-def test_text(node: Any, log_p_raw: float | None = None) -> str:
+def test_text(node: Any, log_p_raw: float | None = None, is_log_rank: bool = False) -> str:
     """The test of a row of `nodes()`, with its adjusted p-value unless the raw one is given."""
     if math.isnan(node.df2):
         test = f"chi2 = {rounded(node.statistic)}, df = {rounded(node.df)}"
     else:
-        test = f"F = {rounded(node.statistic)}, df = {rounded(node.df)} and {rounded(node.df2)}"
+        name = "chi2" if is_log_rank else "F"
+        test = (
+            f"{name} = {rounded(node.statistic)}, df = {rounded(node.df)} and {rounded(node.df2)}"
+        )
     if log_p_raw is not None:
         return f"{test}, p {p_text(log_p_raw)}"
     basis = {"trend": " (by trend)", "all levels": " (by all levels)"}.get(node.decided_by, "")
@@ -137,7 +162,8 @@ def _note(model: Any, node: Any) -> str:
         found = tree.evidence[node.node]
         searched = found["n_categories"] > 0  # not so for a given `Split`
         log_p_raw = None if adjusted and searched else found["log_p_raw"]
-        return f"{verb} on {node.predictor}: {test_text(node, log_p_raw)}"
+        test = test_text(node, log_p_raw, model._outcome == "survival" and bool(_domains(model)))
+        return f"{verb} on {node.predictor}: {test}"
     note = f"leaf: {node.stop_reason}"
     if node.node in tree.candidates and not isinstance(model, ImpurityTree):
         evidence = tree.candidates[node.node].evidence
@@ -296,6 +322,19 @@ def _estimate_cells(model: Any, times: Sequence[float]) -> dict[str, list[str]]:
     return _survival_cells(estimates, nodes, times)
 
 
+def _design_cells(model: Any, cells: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The estimates' cells, after the population and before the base."""
+    columns = model.estimates_.columns(np.arange(len(model.tree_)))
+    for node in np.flatnonzero(columns["design_df"] == 0):
+        for heading, texts in cells.items():
+            if heading.endswith("CI)"):
+                texts[node] = texts[node].partition(" (")[0] + " (no interval)"
+    population = [f"{p:,.0f}" if p >= 100 else rounded(p, 3) for p in columns["population"]]
+    bases = zip(columns["effective_n"], columns["small_base"], strict=True)
+    effective_n = [f"{n:,.0f}{'*' if small else ' '}" for n, small in bases]
+    return {"population": population} | cells | {"eff. n ": effective_n}
+
+
 def _outline(tree: Tree) -> Iterator[tuple[int, str, str]]:
     """Each node in reading order, with the drawing before its label and before its notes."""
     trunks = {0: ""}
@@ -331,7 +370,7 @@ def _body(model: Any, edges: list[str], cells: dict[str, list[str]]) -> list[str
 
     def row(start: str, texts: Sequence[str]) -> str:
         aligned = (text.rjust(width) for text, width in zip(texts, widths.values(), strict=True))
-        return "  ".join([start.ljust(left), *aligned])
+        return "  ".join([start.ljust(left), *aligned]).rstrip()
 
     lines = [row("node", list(cells))]
     for node, stem, trunk in outline:
@@ -381,9 +420,12 @@ def _footnotes(tree: Tree, body: str, cuts_are_rounded: bool) -> list[str]:
 
 def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[float] = ()) -> str:
     tree = model.tree_
+    cells, domains = _estimate_cells(model, times), _domains(model)
+    if domains:
+        cells = _design_cells(model, cells)
     counts = as_counts(tree.nodes["n"])
     decimals = int(counts.dtype.kind == "f")
-    cells = {"n": [f"{n:,.{decimals}f}" for n in counts]} | _estimate_cells(model, times)
+    cells = {"n": [f"{n:,.{decimals}f}" for n in counts]} | cells
     sizes = [
         counted(tree.nodes["n"][0], "case"),
         counted(sum(not predictor.ignored for predictor in tree.schema.predictors), "predictor"),
@@ -393,9 +435,15 @@ def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[
     body = "\n".join(_body(model, edges, cells))
     footnotes = [*map(paragraph, _outcome_notes(model))]
     footnotes += _footnotes(tree, body, edges != edge_labels(tree))
+    if domains and any(text.endswith("*") for text in cells["eff. n "]):
+        footnotes.append(
+            f"* Small base: an effective n under {MIN_EFFECTIVE_N}, or fewer than {MIN_DF} "
+            "degrees of freedom."
+        )
     return "\n".join(
         [
             paragraph(f"{type(model).__name__} for {model.outcome_name_}: {', '.join(sizes)}"),
+            *([paragraph(_design_sentence(domains))] if domains else []),
             paragraph(method_sentence(model)),
             "",
             body,

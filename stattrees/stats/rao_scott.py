@@ -1,9 +1,11 @@
 """The second-order Rao-Scott chi-square test, as R's svychisq gives it."""
 
-from stattrees.compiled import inline, inner
+import numpy as np
+
+from stattrees.compiled import inline, inner, vectorised
 from stattrees.stats.quadratic import factorise
 from stattrees.stats.survey import Survey, block
-from stattrees.stats.units import add_covariances, is_clustered
+from stattrees.stats.units import add_covariances, is_clustered, total_of
 
 
 @inner
@@ -17,9 +19,7 @@ def _cell_shares(self: Survey, n_groups: int) -> tuple[int, float, float]:
     for k in range(len(self.precision)):
         in_class = 0.0
         for g in range(n_groups):
-            cell = 0.0
-            for c in range(units.size[0], units.size[1]):
-                cell += sums[g, block(self, k) + c]
+            cell = total_of(units, sums[g][block(self, k) :])
             shares[n_classes * n_groups + g], in_class = cell, in_class + cell
         if in_class > 0:
             classes[n_classes], n_classes, weight = k, n_classes + 1, weight + in_class
@@ -130,3 +130,26 @@ def rao_scott(self: Survey, n_groups: int) -> tuple[float, float]:
     if trace <= 1e-12 / weight:
         return (1e12 if pearson > 1e-12 else 0.0), 1.0
     return pearson / trace, max(trace**2 / trace_of_square, 1.0)
+
+
+@vectorised
+def two_by_two(self: Survey, first: np.ndarray, second: np.ndarray) -> float:
+    """`rao_scott` for two groups and two classes, in one pass, since merging asks for thousands.
+
+    Negative if a cell is empty or there is no variance, which need the general form.
+    """
+    units, no, yes = self.units, block(self, 0), block(self, 1)
+    in_a, in_b, in_c, in_d = first[no:], first[yes:], second[no:], second[yes:]
+    a, b = total_of(units, in_a), total_of(units, in_b)
+    c, d = total_of(units, in_c), total_of(units, in_d)
+    if min(a, b, c, d) <= 0:
+        return -1.0
+    per_a, per_b, per_c, per_d = 1 / a, 1 / b, 1 / c, 1 / d
+    # The variance of the log odds ratio. The sums of squares are zero if there are clusters.
+    variance = first[2] / a**2 + first[3] / b**2 + second[2] / c**2 + second[3] / d**2
+    for u in range(units.size[1]):
+        influence = in_a[u] * per_a - in_b[u] * per_b - in_c[u] * per_c + in_d[u] * per_d
+        variance += units.factor[u] * influence * influence
+    effect = variance / (per_a + per_b + per_c + per_d)
+    pearson = (a * d - b * c) ** 2 * (a + b + c + d) / ((a + b) * (c + d) * (a + c) * (b + d))
+    return pearson / effect if effect > 1e-12 else -1.0

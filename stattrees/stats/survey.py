@@ -5,6 +5,7 @@ of a number, over the weight; or observed events over expected ones. The tests t
 `survey_tests`.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +39,8 @@ class Survey(NamedTuple):
     total: np.ndarray  # the node's cell
     precision: np.ndarray  # per numerator: one over the variance of a case
     # Per slot or group: the cases; for rows without a cluster, Σ denominator², then each
-    # Σ numerator², then Σ numerator × denominator; then the columns (see `units`) of the
-    # denominator and of each numerator.
+    # Σ numerator², then Σ numerator × denominator (for classes, Σ numerator² alone); then the
+    # columns (see `units`) of the denominator and of each numerator.
     by_slot: np.ndarray
     by_group: np.ndarray
     has_slots: np.ndarray  # whether `by_slot` is that of the current predictor
@@ -212,19 +213,31 @@ def _sum_by_unit(self: Survey, table: Table, n_rows: int, sums: np.ndarray) -> N
             sums[g, k] = 0.0
     for slot in table.present:
         sums[table.group[slot], 0] += table.cells[slot, CASES]
-    for i in range(len(table.slots)):
-        g, label, at = table.group[table.slots[i]], self.node_label[i], first + units.column[i]
-        numerator, denominator = values[i, NUMERATORS], values[i, DENOMINATOR]
-        sums[g, at + n_columns + label * n_columns] += numerator
+    slots, group, labels, column = table.slots, table.group, self.node_label, units.column
+    if self.kind == CLASSES:
+        for i in range(len(slots)):
+            at = first + n_columns + labels[i] * n_columns + column[i]
+            sums[group[slots[i]], at] += values[i, NUMERATORS]
+    else:
+        for i in range(len(slots)):
+            g, numerator, denominator = (
+                group[slots[i]],
+                values[i, NUMERATORS],
+                values[i, DENOMINATOR],
+            )
+            sums[g, first + column[i]] += denominator
+            sums[g, first + n_columns + column[i]] += numerator
+    for i in range(len(slots) * (not is_clustered(units))):
+        g, numerator, denominator = group[slots[i]], values[i, NUMERATORS], values[i, DENOMINATOR]
+        factor = units.row_factor[i]
+        sums[g, 2 + labels[i]] += factor * numerator**2
         if self.kind != CLASSES:
-            sums[g, at] += denominator
-        if not is_clustered(units):
-            sums[g, 1] += units.row_factor[i] * denominator**2
-            sums[g, 2 + label] += units.row_factor[i] * numerator**2
-            sums[g, 2 + n_classes] += units.row_factor[i] * numerator * denominator
+            sums[g, 1] += factor * denominator**2
+            sums[g, 3] += factor * numerator * denominator
     for g in range(n_rows):
         denominators = sums[g][block(self, -1) : block(self, 0)]
-        add_up_strata(units, denominators)
+        if self.kind != CLASSES:
+            add_up_strata(units, denominators)
         for k in range(n_classes):
             add_up_strata(units, sums[g][block(self, k) :])
             if self.kind == CLASSES:
@@ -272,6 +285,23 @@ def unclustered_chi_square(self: Survey, cells: np.ndarray) -> float:
                 squares += effective_n * ratio**2
         statistic += self.precision[k] * (squares - centre**2 / size)
     return max(statistic, 0.0)
+
+
+@inner
+def unclustered_deviance(self: Survey, cells: np.ndarray) -> float:
+    """The likelihood-ratio form of `unclustered_chi_square`, for classes."""
+    deviance = 0.0
+    for k in range(NUMERATORS, NUMERATORS + len(self.precision)):
+        size = in_class = 0.0
+        for g in range(len(cells)):
+            cases_per_weight = cells[g, DENOMINATOR] / cells[g, SQUARES]
+            observed = cells[g, k] * cases_per_weight
+            size, in_class = size + cells[g, DENOMINATOR] * cases_per_weight, in_class + observed
+            if observed > 0:
+                deviance += 2 * observed * math.log(cells[g, k] / cells[g, DENOMINATOR])
+        if in_class > 0:
+            deviance -= 2 * in_class * math.log(in_class / size)
+    return deviance
 
 
 @implements(api.score_cuts, Survey)

@@ -7,7 +7,7 @@ import numpy as np
 from stattrees.compiled import implements, inline, inner
 from stattrees.stats import statistic as api
 from stattrees.stats.quadratic import quadratic_form
-from stattrees.stats.rao_scott import rao_scott
+from stattrees.stats.rao_scott import rao_scott, two_by_two
 from stattrees.stats.statistic import Result, Table, copy_to, has_missing
 from stattrees.stats.survey import (
     CASES,
@@ -20,6 +20,7 @@ from stattrees.stats.survey import (
     block,
     sum_groups_by_unit,
     unclustered_chi_square,
+    unclustered_deviance,
 )
 from stattrees.stats.tails import log_chi2_tail, log_f_tail
 from stattrees.stats.units import (
@@ -28,7 +29,13 @@ from stattrees.stats.units import (
     degrees_of_freedom,
     is_clustered,
     node_df,
+    total_of,
 )
+
+
+@inline
+def _df_of(self: Survey, sums: np.ndarray) -> float:
+    return degrees_of_freedom(self.units, sums[block(self, -1) :], sums[0])
 
 
 @inner
@@ -36,8 +43,7 @@ def _least_df(self: Survey, n_groups: int) -> float:
     """A variance is only as well known as in the group with the fewest clusters."""
     least = math.inf
     for g in range(n_groups):
-        sums = self.by_group[g]
-        least = min(least, degrees_of_freedom(self.units, sums[block(self, -1) :], sums[0]))
+        least = min(least, _df_of(self, self.by_group[g]))
     return max(least, 0.0)
 
 
@@ -78,9 +84,7 @@ def _compare_ratios(self: Survey, n_groups: int) -> tuple[float, float]:
     for g in range(n_groups):
         sums = self.by_group[g]
         denominators, numerators = sums[block(self, -1) :], sums[block(self, 0) :]
-        denominator = numerator = 0.0
-        for c in range(units.size[0], units.size[1]):
-            denominator, numerator = denominator + denominators[c], numerator + numerators[c]
+        denominator, numerator = total_of(units, denominators), total_of(units, numerators)
         if denominator <= 0:
             return 0.0, 1.0
         ratio = ratios[g] = numerator / denominator
@@ -144,6 +148,9 @@ def _test_by_group(self: Survey, n_groups: int) -> Result:
 
 @implements(api.pair_log_p, Survey)
 def _pair_log_p(self: Survey, first: np.ndarray, second: np.ndarray) -> float:
+    statistic = two_by_two(self, first, second) if len(self.precision) == 2 else -1.0
+    if statistic >= 0:
+        return log_f_tail(statistic, 1.0, min(_df_of(self, first), _df_of(self, second)))
     copy_to(self.by_group[0][: len(first)], first)
     copy_to(self.by_group[1][: len(first)], second)
     return _test_by_group(self, 2).log_p
@@ -177,9 +184,12 @@ def _cautious_log_p(self: Survey, table: Table, n_groups: int, result: Result) -
     for k in range(len(self.precision)):
         n_classes += self.precision[k] > 0
     df = (n_groups - 1.0) * max(n_classes - 1, 1)
-    floor = log_chi2_tail(unclustered_chi_square(self, table.grouped[:n_groups]), df)
+    statistic = unclustered_chi_square(self, table.grouped[:n_groups])
     if self.kind == CLASSES:
-        return max(floor, result.log_p)
+        # Pearson's tail is too small for a thin cell with a few heavy cases too many.
+        statistic = min(statistic, unclustered_deviance(self, table.grouped[:n_groups]))
+        return max(log_chi2_tail(statistic, df), result.log_p)
+    floor = log_chi2_tail(statistic, df)
     if result.df < n_groups - 1:
         return 0.0
     wald = result.statistic * (1 if self.kind == SURVIVAL else result.df)
@@ -202,6 +212,81 @@ def _safe_log_p(
     return result.log_p if is_trend else _cautious_log_p(self, table, n_groups, result)
 
 
+@inner
+def _sum_scored(self: Survey, table: Table, sums: np.ndarray) -> None:
+    """Fill the columns of one group's sums with those of the node, each row times its score."""
+    units, n_classes, first = self.units, len(self.precision), block(self, -1)
+    columns, n_columns = sums[first : block(self, n_classes)], np.uint64(units.size[1])
+    for c in range(len(columns)):
+        columns[c] = 0.0
+    if self.has_slots[0]:
+        for slot in table.present:
+            _add_scaled(columns, table.score[slot], self.by_slot[slot][first:])
+        return
+    for i in range(len(table.slots)):
+        score, at = table.score[table.slots[i]], units.column[i]
+        columns[at] += score * self.values[i, DENOMINATOR]
+        columns[at + n_columns + self.node_label[i] * n_columns] += (
+            score * self.values[i, NUMERATORS]
+        )
+    for k in range(-1, n_classes):
+        add_up_strata(units, sums[block(self, k) :])
+
+
+@inline
+def _add_scaled(target: np.ndarray, factor: float, source: np.ndarray) -> None:
+    for c in range(len(target)):
+        target[c] += factor * source[c]
+
+
+@inner
+def _add_residuals(self: Survey, factor: float, sums: np.ndarray, first_contrast: int) -> None:
+    """Add each numerator's columns, less what the node's ratio would make them, to a contrast."""
+    for k in range(len(self.precision)):
+        contrast = self.contrasts[first_contrast + k][: self.units.size[1]]
+        ratio = self.total[NUMERATORS + k] / self.total[DENOMINATOR]
+        _add_scaled(contrast, factor, sums[block(self, k) :])
+        _add_scaled(contrast, -factor * ratio, sums[block(self, -1) :])
+
+
+@inner
+def _sum_residuals(self: Survey, table: Table, missing_share: float) -> None:
+    """Fill the trend's contrasts. `by_group` holds the cases below, above and missing."""
+    _sum_scored(self, table, self.by_group[3])
+    _add_residuals(self, 1.0, self.by_group[3], 0)
+    for g in range(3 * has_missing(table)):
+        _add_residuals(self, (g == 2) - missing_share, self.by_group[g], len(self.precision))
+
+
+@inner
+def _add_squares_of_cases(self: Survey, table: Table, missing_share: float) -> None:
+    """Without clusters, each row adds to the trend's covariance by itself."""
+    n_classes, values, covariance = len(self.precision), self.values, self.covariance
+    moments = self.second_matrix  # per numerator: Σ numerator², Σ numerator × denominator
+    for pair in range(1 + 2 * has_missing(table)):  # score², score × missing, missing²
+        for k in range(n_classes):
+            moments[k, 0] = moments[k, 1] = 0.0
+        squares = 0.0
+        for i in range(len(table.slots)):
+            score, missing = table.score[table.slots[i]], (table.slots[i] == 0) - missing_share
+            product = (missing if pair > 0 else score) * (missing if pair > 1 else score)
+            factor, label = self.units.row_factor[i] * product, self.node_label[i]
+            numerator, denominator = values[i, NUMERATORS], values[i, DENOMINATOR]
+            moments[label, 0] += factor * numerator**2
+            moments[label, 1] += factor * numerator * denominator
+            squares += factor * denominator**2
+        for k in range(n_classes):
+            ratio = self.total[NUMERATORS + k] / self.total[DENOMINATOR]
+            for h in range(n_classes):
+                other = self.total[NUMERATORS + h] / self.total[DENOMINATOR]
+                covariance[(pair > 0) * n_classes + k, (pair > 1) * n_classes + h] = (
+                    (k == h) * moments[k, 0]
+                    - other * moments[k, 1]
+                    - ratio * moments[h, 1]
+                    + ratio * other * squares
+                )
+
+
 @implements(api.compare_trend, Survey)
 def _compare_trend(self: Survey, table: Table) -> Result:
     """The score test of each numerator's residuals against the score and the missing indicator."""
@@ -221,21 +306,14 @@ def _compare_trend(self: Survey, table: Table) -> Result:
         cells[0, SQUARES] * (1 - 2 * missing_share) + total[SQUARES] * missing_share**2
     )
 
-    m, scores, means = n_classes * (n_groups - 1), self.vectors[3], self.vectors[2]
+    m = n_classes * (n_groups - 1)
     _clear(self, m)
-    for k in range(n_classes):
-        means[k] = total[NUMERATORS + k] / total[DENOMINATOR]
-    for i in range(len(table.slots)):
-        slot = table.slots[i]
-        for k in range(n_classes):
-            own = self.values[i, NUMERATORS] * (self.node_label[i] == k)
-            residual = own - means[k] * self.values[i, DENOMINATOR]
-            scores[k] = table.score[slot] * residual
-            scores[n_classes + k] = ((slot == 0) - missing_share) * residual
-        _add_row(self, i, scores, m)
+    _sum_residuals(self, table, missing_share)
+    if not is_clustered(self.units):
+        _add_squares_of_cases(self, table, missing_share)
     floor = 0.0
     for a in range(m):
-        add_up_strata(self.units, self.contrasts[a])
+        self.vectors[0, a] = total_of(self.units, self.contrasts[a])
         squares = score_squares if a < n_classes else missing_squares
         if squares > 0:
             floor += self.precision[a % n_classes] * self.vectors[0, a] ** 2 / squares

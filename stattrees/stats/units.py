@@ -76,6 +76,14 @@ def add_up_strata(units: Units, sums: np.ndarray) -> None:
 
 
 @vectorised
+def total_of(units: Units, sums: np.ndarray) -> float:
+    strata, total = sums[units.size[0] : units.size[1]], 0.0
+    for c in range(len(strata)):
+        total += strata[c]
+    return total
+
+
+@vectorised
 def add_covariances(
     factor: np.ndarray, sums: np.ndarray, m: int, n_columns: int, covariance: np.ndarray
 ) -> None:
@@ -91,12 +99,13 @@ def add_covariances(
 @inner
 def degrees_of_freedom(units: Units, weights: np.ndarray, n_cases: float) -> float:
     """Occupied clusters less occupied strata, for a group with these weights in the columns."""
-    n_clusters = n_occupied = 0
-    for c in range(units.size[0]):
-        n_clusters += weights[c] > 0
-    for c in range(units.size[1]):
-        n_occupied += weights[c] > 0
-    return (n_clusters if is_clustered(units) else n_cases) - (n_occupied - n_clusters)
+    n_clusters = n_strata = 0
+    clusters, strata = weights[: units.size[0]], weights[units.size[0] : units.size[1]]
+    for c in range(len(clusters)):
+        n_clusters += clusters[c] > 0
+    for c in range(len(strata)):
+        n_strata += strata[c] > 0
+    return (n_clusters if is_clustered(units) else n_cases) - n_strata
 
 
 @inline
