@@ -126,9 +126,12 @@ def method_sentence(model: Any) -> str:
             "search's approximate scores, not exact tests, and its p-values allow for the choice "
             "of a cut but not of a predictor. Do not report them as tests."
         )
-    tests = _TEST_NAMES[getattr(model, "test_", model.test)]
+    test = getattr(model, "test_", model.test)
+    tests = _TEST_NAMES[test]
     if _domains(model):
-        tests = _DESIGN_TEST_NAMES[model._outcome]
+        tests = (
+            f"design-based {tests}" if test == "mean_scores" else _DESIGN_TEST_NAMES[model._outcome]
+        )
     return (
         f"Grown by {_SEARCH_NAMES[model.split]} with {tests} at alpha = "
         f"{model.alpha:g}. P-values {_ADJUSTMENTS[model.adjust]}."
