@@ -246,8 +246,6 @@ def test_what_the_regressions_would_ignore_is_refused():
     forest = st.analyze(data, target="horTh", model=st.ForestClassifier(n_estimators=2))
     with pytest.raises(st.InputError, match="one tree"):
         forest.interactions()
-    with pytest.raises(st.InputError, match="survey_weight"):
-        st.analyze(data, target="horTh", survey_weight="age").interactions()
     with pytest.raises(st.InputError, match="entry"):
         st.analyze(data.assign(start=1), time="time", event="cens", entry="start").interactions()
 

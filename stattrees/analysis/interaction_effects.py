@@ -7,11 +7,12 @@ from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from stattrees.analysis.folds import Cases
 from stattrees.analysis.interaction_pairs import Grouping, Pair
 from stattrees.analysis.regression import LEAST_INFORMATION, Fit, Test, regression
+from stattrees.analysis.regression_design import Sampling
 from stattrees.analysis.regression_terms import INTERCEPT, Blocks, Terms, indicators, products
 from stattrees.inputs.targets import Classes, Numbers, Survival
 
@@ -24,7 +25,7 @@ class Estimate(NamedTuple):
     """On the additive scale: a difference of means, log odds or log hazards."""
 
     value: float = np.nan
-    error: float = np.nan
+    error: float = np.nan  # under a survey design, widened so that the normal limits are t's
 
     def sign(self, z: float = Z_95) -> int:
         """0 if the interval includes no effect."""
@@ -75,7 +76,7 @@ class Table:
 
     def model(self, blocks: Blocks, *added: np.ndarray) -> Any:
         columns = [*(block for _, block in blocks), *added]
-        return regression(columns, self.cases.outcome, self.cases.counts)
+        return regression(columns, self.cases.outcome, self.cases.counts, Sampling.of(self.cases))
 
     def cell(self, outer: Grouping, branch: int, inner: Grouping, g: int) -> np.ndarray:
         """The cases that each row has in a cell."""
@@ -114,6 +115,11 @@ class Fitted:
         if contrast @ self.fit.inverse_information[own, own] @ contrast > 1 / LEAST_INFORMATION:
             return Estimate()
         error = np.sqrt(max(contrast @ self.fit.covariance[own, own] @ contrast, 0))
+        if sampling := self.model.sampling:
+            df, share = sampling.degrees_of_freedom(self.model.X, np.column_stack(cells) > 0)
+            if df <= 0:
+                return Estimate()
+            error *= stdtrit(df, 0.975) / Z_95 / np.sqrt(share)
         return Estimate(self.model.unit * contrast @ self.beta[:, k], self.model.unit * error)
 
     def explained_by(self, e: Effect) -> int | None:
@@ -127,6 +133,7 @@ class Fitted:
         return max((j for j in others if shares[j] >= 0.5), key=shares.__getitem__, default=None)
 
     def _gap(self, cells: list[np.ndarray]) -> np.ndarray:
+        cells = [_weighted(self.table.cases, cell) for cell in cells]
         return (cells[0] / cells[0].sum() - cells[1] / cells[1].sum()) @ self.model.X
 
 
@@ -206,13 +213,18 @@ def _effects(
         yield effect._replace(explained_by=adjusted.explained_by(effect))
 
 
+def _weighted(cases: Cases, cell: np.ndarray) -> np.ndarray:
+    return cell if cases.weights is None else cell * cases.weights
+
+
 def _observed(cases: Cases, cell: np.ndarray, k: int) -> float:
     """A cell's events, mean, or share of a class."""
+    weights = _weighted(cases, cell)
     match cases.outcome:
         case Survival(event=event):
             return cell @ event
         case Numbers(values=values):
-            total = cell @ values
+            total = weights @ values
         case Classes(codes=codes):
-            total = cell @ (codes == k + 1)
-    return total / cell.sum() if cell.any() else np.nan
+            total = weights @ (codes == k + 1)
+    return total / weights.sum() if cell.any() else np.nan

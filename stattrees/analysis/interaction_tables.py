@@ -18,13 +18,13 @@ MAX_NODES = 100
 def node_variation(cases: Cases) -> np.ndarray:
     """Per node: the sum of squares, the multinomial deviance, or the exponential deviance on
     the time scale of the whole sample's cumulative hazard (LeBlanc and Crowley)."""
-    model, outcome, counts = cases.study.model, cases.outcome, cases.counts
+    model, outcome, counts = cases.study.model, cases.outcome, cases.row_weights
     tree, ends = model.tree_, model.apply(cases.X)
 
     def sums(values: Any) -> np.ndarray:
         return tree.summed_up(np.bincount(ends, counts * values, len(tree)))
 
-    n = sums(1).clip(min=1)
+    n = sums(1).clip(min=1e-100)
     if isinstance(outcome, Numbers):
         centred = outcome.values - np.average(outcome.values, weights=counts)
         return (sums(centred**2) - sums(centred) ** 2 / n).clip(min=0)

@@ -85,7 +85,7 @@ def interaction_report(study: "Analysis", max_pairs: int, max_rows: int) -> Inte
             f"An interaction report reads one tree, and {type(model).__name__} is not one. Fit a "
             "single tree, such as the default."
         )
-    for role in ("survey_weight", "strata", "cluster", "treatment", "entry", "competing"):
+    for role in ("entry", "competing", "treatment"):
         if getattr(study.roles, role) is not None:
             raise InputError(
                 f"An interaction report cannot honour {role}: its regressions would ignore it. "
@@ -241,6 +241,11 @@ def _limits_met(terms: Terms, results: list[tuple[Pair, Findings, Judgement]]) -
     for coding in (codings[j] for j in terms.main_effects):
         if coding.predictor.scale == "nominal" and len(coding.values) > MAX_LEVELS:
             yield f"The regressions tell apart {MAX_LEVELS} levels of {coding.predictor.name!r}."
+    if terms.cases.design:
+        yield (
+            "Effects and variation use the survey's weights, and tests and intervals its design. "
+            "The formula does not carry the design: give that to whatever fits it."
+        )
     if any(pair.merged for pair, _, _ in results):
         yield f"Where a split has over {MAX_GROUPS} branches, small neighbours are merged."
     if any(found.n_tested < terms.cases.n for _, found, _ in results):

@@ -15,6 +15,7 @@ from scipy.special import log_softmax
 from scipy.stats import chi2
 from statsmodels.base.model import LikelihoodModel
 
+from stattrees.analysis.regression_design import Sampling
 from stattrees.inputs.targets import Classes, Numbers, Outcome, Survival
 
 # Columns span about one unit, so this ridge moves no estimate that the data determine. It gives
@@ -43,9 +44,12 @@ class Regression(LikelihoodModel):
     width = 1
     unit = 1.0
 
-    def __init__(self, X: np.ndarray, outcome: Any, counts: np.ndarray) -> None:
+    def __init__(
+        self, X: np.ndarray, outcome: Any, counts: np.ndarray, sampling: Sampling | None = None
+    ) -> None:
         super().__init__(counts)  # statsmodels needs only the number of rows
-        self.X, self.outcome, self.counts = X, outcome, counts
+        self.X, self.outcome, self.sampling = X, outcome, sampling
+        self.weights = counts * sampling.weights if sampling else counts
 
     def log_likelihood(self, beta: np.ndarray) -> float:
         raise NotImplementedError
@@ -65,11 +69,13 @@ class Regression(LikelihoodModel):
         return 1.0
 
     def covariance(self, beta: np.ndarray, inverse_information: np.ndarray) -> np.ndarray:
+        if self.sampling:
+            return self.sampling.variance(self.scores(beta) @ inverse_information)
         return inverse_information
 
     def score_variance(self, scores: np.ndarray) -> np.ndarray:
-        """The variance of the scores' total, from their spread over independent cases."""
-        return gram(scores, self.counts)
+        """The variance of the scores' total, from their spread over cases or clusters."""
+        return self.sampling.variance(scores) if self.sampling else gram(scores, self.weights)
 
     def linear(self, beta: np.ndarray) -> np.ndarray:
         return self.X @ beta.reshape(-1, self.width)
@@ -78,7 +84,9 @@ class Regression(LikelihoodModel):
         return self.log_likelihood(params) - RIDGE * params @ params / 2
 
     def score(self, params: np.ndarray) -> np.ndarray:
-        return (self.X.T @ (self.counts[:, None] * self.residuals(params))).ravel() - RIDGE * params
+        return (
+            self.X.T @ (self.weights[:, None] * self.residuals(params))
+        ).ravel() - RIDGE * params
 
     def hessian(self, params: np.ndarray) -> np.ndarray:
         return -self.information(params) - RIDGE * np.eye(len(params))
@@ -109,7 +117,7 @@ class Regression(LikelihoodModel):
         information, scores = -self.hessian(beta), self.scores(beta)
         gradient, dispersion = self.score(beta), self.dispersion(beta)
         used = old.stop - RIDGE * np.trace(null.inverse_information)  # aliased columns are free
-        df_share = max(1 - used / self.width / self.counts.sum(), 0.0)
+        df_share = max(1 - used / self.width / self.weights.sum(), 0.0)
         tests, edges = [], old.stop + self.width * np.cumsum([0, *sizes])
         for new in map(slice, edges[:-1], edges[1:]):
             slopes = null.inverse_information @ information[old, new]
@@ -122,10 +130,16 @@ class Regression(LikelihoodModel):
                 continue
             total = (gradient[new] - gradient[old] @ slopes) @ axes
             robust = self.score_variance((scores[:, new] - scores[:, old] @ slopes) @ axes)
-            statistic = df_share * min(
-                (total**2 / variances).sum() / dispersion, total @ np.linalg.pinv(robust) @ total
-            )
-            tests.append(Test(statistic, len(total), chi2.logsf(statistic, len(total))))
+            wald, df = df_share * total @ np.linalg.pinv(robust) @ total, len(total)
+            statistic = min(df_share * (total**2 / variances).sum() / dispersion, wald)
+            log_p = chi2.logsf(statistic, df)
+            if self.sampling:
+                kept, tested = (
+                    self.X[:, : old.stop // self.width],
+                    self.X[:, new.start // self.width : new.stop // self.width],
+                )
+                log_p = np.maximum(log_p, self.sampling.log_p(wald, df, kept, tested))
+            tests.append(Test() if np.isnan(log_p) else Test(statistic, df, log_p))
         return tests
 
 
@@ -138,26 +152,31 @@ def gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
 class Linear(Regression):
     """Least squares on the standardised outcome, with HC3 errors."""
 
-    def __init__(self, X: np.ndarray, outcome: Numbers, counts: np.ndarray) -> None:
-        super().__init__(X, outcome, counts)
-        self.origin = np.average(outcome.values, weights=counts)
-        self.unit = np.sqrt(np.average((outcome.values - self.origin) ** 2, weights=counts)) or 1.0
-        self.y, self.cross_products = (outcome.values - self.origin) / self.unit, gram(X, counts)
+    def __init__(
+        self, X: np.ndarray, outcome: Numbers, counts: np.ndarray, sampling: Sampling | None = None
+    ) -> None:
+        super().__init__(X, outcome, counts, sampling)
+        y, weights = outcome.values, self.weights
+        self.origin = np.average(y, weights=weights)
+        self.unit = np.sqrt(np.average((y - self.origin) ** 2, weights=weights)) or 1.0
+        self.y, self.cross_products = (y - self.origin) / self.unit, gram(X, weights)
 
     def residuals(self, beta: np.ndarray) -> np.ndarray:
         return self.y[:, None] - self.linear(beta)
 
     def log_likelihood(self, beta: np.ndarray) -> float:
-        return -self.counts @ self.residuals(beta)[:, 0] ** 2 / 2
+        return -self.weights @ self.residuals(beta)[:, 0] ** 2 / 2
 
     def information(self, beta: np.ndarray) -> np.ndarray:
         return self.cross_products
 
     def dispersion(self, beta: np.ndarray) -> float:
         """The floor keeps the rounding error of a perfect fit from counting as evidence."""
-        return max(-2 * self.log_likelihood(beta) / self.counts.sum(), 1e-8)
+        return max(-2 * self.log_likelihood(beta) / self.weights.sum(), 1e-8)
 
     def covariance(self, beta: np.ndarray, inverse_information: np.ndarray) -> np.ndarray:
+        if self.sampling:
+            return super().covariance(beta, inverse_information)
         influence = self.X @ inverse_information
         leverage = np.einsum("ij,ij->i", influence, self.X).clip(max=0.99)
         return self.score_variance(influence * self.residuals(beta) / (1 - leverage)[:, None])
@@ -169,8 +188,10 @@ class Linear(Regression):
 class Logistic(Regression):
     """The log odds of each class against the first."""
 
-    def __init__(self, X: np.ndarray, outcome: Classes, counts: np.ndarray) -> None:
-        super().__init__(X, outcome, counts)
+    def __init__(
+        self, X: np.ndarray, outcome: Classes, counts: np.ndarray, sampling: Sampling | None = None
+    ) -> None:
+        super().__init__(X, outcome, counts, sampling)
         self.width = max(len(outcome.labels) - 1, 1)
         self.observed = np.eye(self.width + 1)[outcome.codes]
 
@@ -179,7 +200,7 @@ class Logistic(Regression):
         return log_softmax(log_odds, axis=0).T
 
     def log_likelihood(self, beta: np.ndarray) -> float:
-        return (self.counts @ (self.observed * self.log_shares(beta, self.X))).sum()
+        return (self.weights @ (self.observed * self.log_shares(beta, self.X))).sum()
 
     def residuals(self, beta: np.ndarray) -> np.ndarray:
         return (self.observed - np.exp(self.log_shares(beta, self.X)))[:, 1:]
@@ -188,9 +209,9 @@ class Logistic(Regression):
         shares, width = np.exp(self.log_shares(beta, self.X))[:, 1:].T, self.width
         information = np.empty((len(beta), len(beta)))
         for k, share in enumerate(shares):
-            information[k::width, k::width] = gram(self.X, self.counts * share * (1 - share))
+            information[k::width, k::width] = gram(self.X, self.weights * share * (1 - share))
             for m in range(k):
-                between = -gram(self.X, self.counts * share * shares[m])
+                between = -gram(self.X, self.weights * share * shares[m])
                 information[k::width, m::width] = information[m::width, k::width] = between
         return information
 
@@ -199,11 +220,13 @@ class Cox(Regression):
     """Efron's partial likelihood. Rows are in order of time.
 
     Of d events at one time, the l-th (from 0) has the denominator R - (l/d) D, where R sums the
-    risks of those at risk and D the risks of the d.
+    risks of those at risk and D the risks of the d. Each of them has the d's mean weight.
     """
 
-    def __init__(self, X: np.ndarray, outcome: Survival, counts: np.ndarray) -> None:
-        super().__init__(X, outcome, counts)
+    def __init__(
+        self, X: np.ndarray, outcome: Survival, counts: np.ndarray, sampling: Sampling | None = None
+    ) -> None:
+        super().__init__(X, outcome, counts, sampling)
         self.times = np.unique(outcome.time[outcome.event])
         # Slot 0 is before the first event. A row is at risk up to and including its slot.
         self.slot = np.searchsorted(self.times, outcome.time, side="right")
@@ -212,6 +235,8 @@ class Cox(Regression):
         self.slot_of_event = np.repeat(np.arange(n_slots), self.tied)
         rank = np.arange(self.tied.sum()) - (self.tied.cumsum() - self.tied)[self.slot_of_event]
         self.fraction = rank / self.tied[self.slot_of_event]
+        self.tied_weight = np.bincount(self.slot, self.weights * self.event, n_slots)
+        self.event_weight = (self.tied_weight / self.tied.clip(min=1))[self.slot_of_event]
 
     def _log_risk(self, beta: np.ndarray) -> np.ndarray:
         log_risk = self.X @ beta
@@ -220,18 +245,18 @@ class Cox(Regression):
     def _sums(self, values: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Per slot, the risk-weighted sums over those at risk and over those with the event."""
         where, shape = (self.slot, np.arange(len(risk))), (len(self.tied), len(risk))
-        by_slot = csr_array((self.counts * risk, where), shape)
-        with_event = csr_array((self.counts * risk * self.event, where), shape)
+        by_slot = csr_array((self.weights * risk, where), shape)
+        with_event = csr_array((self.weights * risk * self.event, where), shape)
         return (by_slot @ values)[::-1].cumsum(axis=0)[::-1], with_event @ values
 
     def _denominators(self, risk: np.ndarray) -> np.ndarray:
-        weights, slots = self.counts * risk, self.slot_of_event
+        weights, slots = self.weights * risk, self.slot_of_event
         at_risk = np.bincount(self.slot, weights)[::-1].cumsum()[::-1]
         return at_risk[slots] - self.fraction * np.bincount(self.slot, weights * self.event)[slots]
 
     def _moments(self, risk: np.ndarray, power: int) -> list[np.ndarray]:
         """Per slot, the sums of (l/d)^k / denominator^power, for k from 0 to `power`."""
-        terms = self._denominators(risk) ** -power
+        terms = self.event_weight * self._denominators(risk) ** -power
         return [
             np.bincount(self.slot_of_event, terms * self.fraction**k, len(self.tied))[:, None]
             for k in range(power + 1)
@@ -246,7 +271,7 @@ class Cox(Regression):
     def log_likelihood(self, beta: np.ndarray) -> float:
         log_risk = self._log_risk(beta)
         denominators = self._denominators(np.exp(log_risk))
-        return (self.counts * self.event) @ log_risk - np.log(denominators).sum()
+        return (self.weights * self.event) @ log_risk - self.event_weight @ np.log(denominators)
 
     def residuals(self, beta: np.ndarray) -> np.ndarray:
         return self.event[:, None] - self._expected(np.exp(self._log_risk(beta)))
@@ -257,13 +282,13 @@ class Cox(Regression):
         means, tied = gram(R, c0[:, 0]), self.tied > 1
         R, D, c1, c2 = R[tied], D[tied], c1[tied], c2[tied]
         means += D.T @ (c2 * D - c1 * R) - R.T @ (c1 * D)
-        return gram(self.X, self.counts * self._expected(risk)[:, 0]) - means
+        return gram(self.X, self.weights * self._expected(risk)[:, 0]) - means
 
     def scores(self, beta: np.ndarray) -> np.ndarray:
         risk = np.exp(self._log_risk(beta))
         (R, D), (c0, c1, c2) = self._sums(self.X, risk), self._moments(risk, 2)
         a0, a1 = self._moments(risk, 1)
-        mean = (a0 * R - a1 * D) / self.tied.clip(min=1)[:, None]
+        mean = (a0 * R - a1 * D) / np.where(self.tied, self.tied_weight, 1)[:, None]
         exposure = risk[:, None] * self._exposure(c0 * R - c1 * D, c1 * R - c2 * D)
         return self.X * self.residuals(beta) - self.event[:, None] * mean[self.slot] + exposure
 
@@ -273,7 +298,12 @@ class Cox(Regression):
         return np.exp(-np.outer(risk, baseline[np.searchsorted(self.times, times, side="right")]))
 
 
-def regression(columns: Sequence[np.ndarray], outcome: Outcome, counts: np.ndarray) -> Any:
+def regression(
+    columns: Sequence[np.ndarray],
+    outcome: Outcome,
+    counts: np.ndarray,
+    sampling: Sampling | None = None,
+) -> Any:
     """The model that suits the outcome, with the given blocks of columns side by side."""
     model = {Numbers: Linear, Classes: Logistic, Survival: Cox}[type(outcome)]
-    return model(np.column_stack(columns).astype(float, copy=False), outcome, counts)
+    return model(np.column_stack(columns).astype(float, copy=False), outcome, counts, sampling)

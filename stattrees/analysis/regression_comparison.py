@@ -20,7 +20,10 @@ MODELS = ["tree", "main effects"]
 def cross_validated(terms: Terms) -> tuple[pd.DataFrame, list[str]]:
     """One minus the held-out squared error over that of a model without predictors."""
     cases, scores, notices = terms.cases, np.full((N_FOLDS, 2), np.nan), []
-    if terms.effective_size < 2 * N_FOLDS:
+    design = cases.design
+    if design and design.clustered and len(np.unique(design.unit)) < N_FOLDS:
+        notices.append("There are too few clusters to cross-validate.")
+    elif terms.effective_size < 2 * N_FOLDS:
         notices.append("There are too few cases or events to cross-validate.")
     else:
         for fold, (train, test) in enumerate(cases.folds(N_FOLDS)):
@@ -39,7 +42,7 @@ def _times(cases: Cases) -> np.ndarray:
     """For survival, the deciles of the event times."""
     if not isinstance(outcome := cases.outcome, Survival):
         return np.empty(0)
-    events = (cases.counts * outcome.event).cumsum()
+    events = (cases.row_weights * outcome.event).cumsum()
     return np.unique(outcome.time[np.searchsorted(events, events[-1] * np.arange(1, 10) / 10)])
 
 
@@ -78,10 +81,11 @@ def _as_columns(outcome: Any) -> np.ndarray:
 
 def _skill(train: Cases, test: Cases, predicted: np.ndarray, times: np.ndarray) -> float:
     if isinstance(known := train.outcome, Survival) and isinstance(new := test.outcome, Survival):
-        table = EventTable.of(known.time, known.event, train.counts)
-        return brier_skill(new.time, new.event, test.counts, predicted, times, table)
-    mean = np.average(_as_columns(known), axis=0, weights=train.counts)
+        table = EventTable.of(known.time, known.event, train.row_weights)
+        return brier_skill(new.time, new.event, test.row_weights, predicted, times, table)
+    mean = np.average(_as_columns(known), axis=0, weights=train.row_weights)
     error, baseline = (
-        (test.counts @ (_as_columns(test.outcome) - own) ** 2).sum() for own in (predicted, mean)
+        (test.row_weights @ (_as_columns(test.outcome) - own) ** 2).sum()
+        for own in (predicted, mean)
     )
     return 1 - error / baseline if baseline > 0 else np.nan

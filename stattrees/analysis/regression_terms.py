@@ -9,6 +9,7 @@ from scipy.interpolate import BSpline
 
 from stattrees.analysis.folds import Cases
 from stattrees.analysis.regression import regression
+from stattrees.analysis.regression_design import Sampling
 from stattrees.inputs.schema import Predictor
 from stattrees.inputs.targets import Classes, Survival
 
@@ -118,7 +119,7 @@ class Terms:
 
     def model(self, *added: np.ndarray) -> Any:
         columns = [*(block for _, block in self.blocks()), *added]
-        return regression(columns, self.cases.outcome, self.cases.counts)
+        return regression(columns, self.cases.outcome, self.cases.counts, Sampling.of(self.cases))
 
     def trends(self, j: int, k: int) -> np.ndarray:
         """The columns of the interaction that involves no search for cuts."""
@@ -144,7 +145,7 @@ def within_limits(cases: Cases, max_rows: int) -> tuple[Cases, list[str]]:
     if isinstance(outcome, Survival):
         share = min(share, _CASES_PER_ROW * max_rows / cases.n)
     if share < 1:
-        n_all, cases = cases.n, cases.subsample(share)
+        n_all, cases = cases.n, cases.thinned(share)
         notices.append(
             f"Effects, tests and cross-validation use a random {cases.n:,} of the {n_all:,} "
             "cases. To use more, raise max_rows."
