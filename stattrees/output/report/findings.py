@@ -130,10 +130,7 @@ def _interactions(found: Any) -> Iterator[str]:
     if names:
         yield f"On the scale of the {found.scale}, these predictors interact: {in_words(names)}."
     else:
-        yield (
-            f"No interaction was established, on the scale of the {found.scale}, in the "
-            f"{counted(len(pairs), 'pair')} of predictors examined."
-        )
+        yield f"On the scale of the {found.scale}, no interaction between predictors was shown."
 
 
 def _of_tree(results: Results) -> Iterator[str]:

@@ -15,7 +15,7 @@ _MOST_NODES = 60
 def _tree(model: Any) -> list[Block]:
     branches = outline(model, node_cells(model), _MOST_NODES, with_candidates=False)
     notes = text._outcome_notes(model)
-    if domains := getattr(model.estimates_, "domains", None):
+    if domains := text._domains(model):
         notes.append(text._design_sentence(domains))
     if len(model.tree_) > 1:
         notes.append("Intervals do not allow for the tree's having been chosen from the same data.")

@@ -20,7 +20,7 @@ _MOST_CANDIDATES = 10
 def node_cells(model: Any, times: Sequence[float] = ()) -> pd.DataFrame:
     """Each node's size and estimates, worded as in the printout."""
     cells = text._estimate_cells(model, times)
-    if getattr(model.estimates_, "domains", None):
+    if text._domains(model):
         cells = text._design_cells(model, cells)
     counts = as_counts(model.tree_.nodes["n"])
     sizes = [f"{n:,.{int(counts.dtype.kind == 'f')}f}" for n in counts]

@@ -11,6 +11,7 @@ from stattrees.output.report.blocks import Block, Chart, Items, Table, Text, abs
 from stattrees.output.report.cells import number, with_limits
 from stattrees.output.report.outline import outline
 from stattrees.output.report.results import Results
+from stattrees.tree.domains import MIN_DF, MIN_EFFECTIVE_N
 
 _MOST_GAINS = 5  # classes that get a gains table each
 MEASURES = {
@@ -78,8 +79,6 @@ def leaves(results: Results) -> Iterator[Block]:
     if any("NR)" in cell for cell in cells.to_numpy().flat):
         notes.append("NR: not reached.")
     if "small_base" in table and table["small_base"].any():
-        from stattrees.tree.domains import MIN_DF, MIN_EFFECTIVE_N
-
         notes.append(
             f"* Small base: an effective n under {MIN_EFFECTIVE_N}, or fewer than {MIN_DF} "
             "degrees of freedom."
@@ -147,7 +146,7 @@ def interactions(results: Results) -> Iterator[Block]:
         yield absent("No split lies below a split on another predictor, so no pair was tested.")
     else:
         yield Text(
-            "A split below another need not be an interaction, so each such pair was tested by "
+            "A split below another need not be an interaction, so such pairs were tested by "
             f"regression, on the scale of the {found.scale}, adjusted for "
             f"{', '.join(found.adjusted_for)}. Verdicts and adjusted p-values allow for the "
             "choice of pairs and cuts from these data; intervals do not."
