@@ -1,16 +1,19 @@
 """The words in a tree's nodes and on its edges."""
 
 import math
+import re
 from typing import Any
 
 from stattrees.inputs.schema import Predictor
 from stattrees.output.numbers import p_text, rounded, short_cut
 from stattrees.output.text import _CRITERIA, _LONGEST_CUT
-from stattrees.tree.rules import Condition, _missing_words, _quoted
+from stattrees.tree.rules import Condition, _missing_words
 from stattrees.tree.tables import is_score
 from stattrees.tree.tree import Tree
 
 _MOST_LEVELS = 12
+# Levels that would be invisible, or read as something else.
+_NEEDS_QUOTES = re.compile(r"^$|^\s|\s$|(^| or )missing$|;")
 
 
 def unbroken(text: str) -> str:
@@ -76,7 +79,8 @@ def _range_text(tree: Tree, j: int, condition: Condition) -> str:
 
 
 def _levels_text(predictor: Predictor, condition: Condition) -> str:
-    names = [_quoted(predictor.label(k)) for k in condition.members(predictor)]
+    names = [predictor.label(k) for k in condition.members(predictor)]
+    names = [f'"{name}"' if _NEEDS_QUOTES.search(name) else name for name in names]
     if predictor.scale == "ordinal" and len(names) > 3:
         return f"from {names[0]} to {names[-1]}"
     if len(names) > _MOST_LEVELS:

@@ -26,7 +26,9 @@ class Branches:
     downwards: bool
 
     def __post_init__(self) -> None:
-        self.start, self.fork, self.across = {0: 0.0}, {}, {}
+        self.start = {0: 0.0}
+        self.fork: dict[int, float] = {}
+        self.across: dict[int, float] = {}
         for node in self.boxes:  # parents come first
             self.fork[node] = self.start[node] + self._box(node)[0] + _STEM
             children = self.tree.children(node)

@@ -61,6 +61,11 @@ class Scale:
         ticks = np.linspace(0, top, 3 if sparse else 5).tolist()
         return cls(f"{title} (%)", 0.0, top, ticks, [rounded(100 * tick) for tick in ticks])
 
+    def share(self, value: float) -> float:
+        """How far along the axis a value lies."""
+        low, own, high = (math.log(v) if self.log else v for v in (self.low, value, self.high))
+        return (own - low) / (high - low)
+
     def apply(self, axes: Axes, name: str) -> None:
         if self.log:
             axes.set(**{f"{name}scale": "log"})
@@ -75,7 +80,8 @@ def _ticks(
 ) -> tuple[list[float], list[str]]:
     """As many round values as have room for their labels."""
     for n_bins in range(6, 0, -1):
-        ticks = MaxNLocator(n_bins, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low, high)
+        locator = MaxNLocator(n_bins, steps=[1, 2, 5, 10], min_n_ticks=1)
+        ticks = np.asarray(locator.tick_values(low, high))
         step = ticks[1] - ticks[0]
         ticks = ticks[(low <= ticks) & (ticks <= high)]
         labels = [rounded(0.0 if abs(t) < step / 1e6 else t, 12) for t in ticks]
@@ -100,7 +106,9 @@ class Panels:
     values: Scale
     time: Scale | None = None
     key: Sequence[tuple[str, dict[str, Any]]] = ()
+    null: float | None = None  # the value at which a line runs through all panels
     note: str
+    caution = ""  # printed even without a caption
 
     def __init__(self, model: Any, nodes: np.ndarray, title: str | None) -> None:
         self.estimates, self.nodes = model.estimates_, nodes
@@ -126,7 +134,8 @@ class Panels:
 
 def _line(axes: Axes, upright: bool, places: Any, values: Any, **look: Any) -> None:
     """`places` lie between 0 and 1, across the axis of values."""
-    axes.plot(*((places, values) if upright else (values, places)), **({"color": INK} | look))
+    look.setdefault("color", INK)
+    axes.plot(*((places, values) if upright else (values, places)), **look)
 
 
 def _bar(
@@ -153,7 +162,7 @@ class ClassPanels(Panels):
             self.title, self.row_height = self.outcome, max(16.0, 6.0 * len(self.classes))
             self.key = [(names[c], fill) for c, fill in zip(self.classes, _FILLS, strict=False)]
         if len(names) > len(_FILLS):
-            self.note += f" Only the {len(_FILLS)} commonest of {len(names)} classes are drawn."
+            self.caution = f"Only the {len(_FILLS)} commonest of {len(names)} classes are drawn."
 
     def set_scales(self, width: float, upright: bool) -> None:
         most = np.nanmax([self.columns[s + end] for s in self.shares for end in ("", "_high")])
@@ -230,15 +239,15 @@ class EffectPanels(Panels):
         outcome += f": {own.outcome_label}" if own.outcome_label else ""
         self.note = (
             f"Squares show {self.name}s{outcome}, of {own.treatment} = {own.arms[1]} (treated) "
-            f"against {own.arms[0]}, with 95% confidence intervals. The dashed line marks no "
-            "effect."
+            f"against {own.arms[0]}, with 95% confidence intervals. The line at "
+            f"{self.null:g} marks no effect."
         )
         if len(nodes) > 1:
-            self.note += " Leaves were chosen for their differing effects, which these overstate."
+            self.caution = "Leaves were chosen to differ, so their differences are overstated."
 
     def set_scales(self, width: float, upright: bool) -> None:
         title, values = self.name.capitalize(), self.estimates.effects[self.nodes]
-        values = np.append(values, self.null)
+        values = np.append(values, float(self.is_ratio))
         if not self.is_ratio:
             self.values = Scale.covering(title, values, None if upright else width)
             return
@@ -263,7 +272,6 @@ class EffectPanels(Panels):
         return [f"{estimate}, " + unbroken(f"{self.columns['n_treated'][k]:,} treated")]
 
     def draw(self, axes: Axes, k: int, upright: bool) -> None:
-        _line(axes, upright, [0, 1], [self.null] * 2, color=MUTED, lw=0.7, ls=(0, (3, 2)))
         scale, (effect, *limits) = self.values, self._estimate("effect", k)
         ends = np.clip(limits, scale.low, scale.high)
         _line(axes, upright, [0.5] * 2, ends, lw=1.0)
@@ -306,7 +314,7 @@ class CurvePanels(Panels):
         if self.curves[0].table.entered is not None:
             self.note += " Risk sets allow for delayed entry."
             if thin := ", ".join(map(str, nodes[self.columns["thin_risk_set"]])):
-                self.note += f" Few are at risk early in node {thin}, so the curve is unsteady."
+                self.caution = f"Curves are unsteady where few are at risk early: node {thin}."
 
     def _curve(self, node: int) -> Any:
         if self.competing:
@@ -348,7 +356,7 @@ class CurvePanels(Panels):
             share = _with_interval(percent, *self._estimate("incidence", k))
             return [
                 f"{events}, {self.columns['competing'][k]:,} competing",
-                unbroken(f"By {rounded(self.columns['horizon'][k], 5)}:") + f" {share}",
+                unbroken(f"By time {rounded(self.columns['horizon'][k], 5)}:") + f" {share}",
             ]
         median = _with_interval(
             lambda time: "NR" if math.isnan(time) else rounded(time), *self._estimate("median", k)
@@ -358,7 +366,8 @@ class CurvePanels(Panels):
     def draw(self, axes: Axes, k: int, upright: bool) -> None:
         curve = self.curves[k]
         times, table = self._steps(curve), curve.table
-        axes.fill_between(times, *curve.interval_at(times), step="post", color=TINT, linewidth=0)
+        low, high = curve.interval_at(times)
+        axes.fill_between(times, low, high, step="post", color=TINT, linewidth=0)
         axes.step(times, curve.at(times), where="post", color=ACCENT, lw=1.1, clip_on=False)
         marks = thinned(table.time[table.censored > 1e-9], self.span, _MOST_MARKS)
         axes.plot(marks, curve.at(marks), "|", color=INK, ms=3.2, mew=0.4, clip_on=False)

@@ -106,15 +106,16 @@ class Sheet:
 
     def _text(self, text: str, font: Font, x: float, y: float, **options: Any) -> None:
         options |= {"size": font.size, "weight": "bold" if font.bold else "normal"}
+        text = text.replace("\N{NO-BREAK SPACE}", " ")
         self.figure.text(x, y, text, color=font.colour, transform=self.transform, **options)
 
     def box(self, left: float, top: float, width: float, height: float, **look: Any) -> None:
-        look = {"boxstyle": "round,pad=0,rounding_size=2.5", "linewidth": 0.6} | look
+        look = {"boxstyle": "round,pad=0,rounding_size=2.5", "linewidth": 0.6, **look}
         box = FancyBboxPatch((left, top), width, height, transform=self.transform, **look)
         self.figure.add_artist(box)
 
-    def strokes(self, paths: Sequence[Sequence[tuple[float, float]]]) -> None:
-        look: dict[str, Any] = {"colors": RULE, "linewidths": 0.8, "capstyle": "projecting"}
+    def strokes(self, paths: Sequence[Sequence[tuple[float, float]]], colour: str = RULE) -> None:
+        look: dict[str, Any] = {"colors": colour, "linewidths": 0.8, "capstyle": "projecting"}
         self.figure.add_artist(LineCollection(paths, transform=self.transform, zorder=0, **look))
 
     def axes(self, left: float, top: float, width: float, height: float) -> Axes:

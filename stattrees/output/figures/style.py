@@ -11,7 +11,7 @@ from typing import Any
 
 import matplotlib.figure
 import matplotlib.style
-from matplotlib import font_manager
+from matplotlib import font_manager, rcsetup
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
@@ -43,7 +43,7 @@ RC: dict[str, Any] = {
     "text.color": INK,
     "text.parse_math": False,  # "$5 to $10" is no formula; so log axes need a plain formatter
     "text.hinting": "no_hinting",  # text is then as wide at every resolution
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": rcsetup.cycler(color=PALETTE),
     "axes.titlesize": FONT_SIZE + 1,
     "axes.titleweight": "bold",
     "axes.labelcolor": INK,
@@ -130,6 +130,6 @@ def save(figure: Figure, path: str | PathLike[str] | None, dpi: float = 300) -> 
         warnings.warn(
             f"'{path}' shows boxes for {listed(lost)}, which the figure's fonts lack. Save it as "
             ".svg, whose viewer supplies the fonts, or install Noto Sans for that script.",
-            stacklevel=2,
+            stacklevel=4,
         )
     return figure

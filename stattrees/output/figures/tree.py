@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from stattrees.analysis.spread import percentiles
+from stattrees.growth.stopping import Stop
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.settings import time_points, whole_number
 from stattrees.output.figures.labels import (
@@ -28,7 +29,7 @@ from stattrees.output.figures.panels import (
     Scale,
 )
 from stattrees.output.figures.sheet import BODY, BOLD, ELLIPSIS, QUIET, SMALL, Block, Sheet
-from stattrees.output.figures.style import RULE, Figure, save, styled
+from stattrees.output.figures.style import MUTED, RULE, Figure, save, styled
 from stattrees.output.numbers import counted
 from stattrees.output.text import method_sentence
 from stattrees.tree.curves import SurvivalEstimates
@@ -40,7 +41,7 @@ from stattrees.tree.tree import Tree
 MOST_LEAVES = 100
 _DEFAULT_DEPTH = 5
 # Lengths are in points. A journal's page holds about 520 across.
-_PAGE_WIDTH, _MARGIN = 520.0, 6.0
+_PAGE_WIDTH, _LANDSCAPE_WIDTH, _MARGIN = 520.0, 790.0, 6.0
 _PANEL_HEIGHT, _ROW_WIDTH = 92.0, 132.0
 _TICKS, _AT_RISK = 14.0, 10.0  # the height of a line of tick labels, and of numbers at risk
 _LEAF_FILL = "#F2F2F2"
@@ -65,13 +66,13 @@ def plot_tree(
     if len(points := np.unique(time_points(times))) and not has_curves:
         raise InputError("times applies to survival curves only. Leave it out.")
     depth = _depth(model.tree_, max_depth, (CurvePanels if has_curves else Panels).most_by_default)
-    panels = _panels(model, _ends(model.tree_, depth), study, outcome_label, points.tolist())
-    fit_side_by_side = len(panels.nodes) * (panels.least_width + 12) <= 1.15 * _PAGE_WIDTH
-    downwards = fit_side_by_side if layout is None else layout == "down"
-    with styled():
-        drawing = _Drawing(model, panels, depth, caption)
-        figure = drawing.downwards() if downwards else drawing.rightwards()
-    return save(figure, path)
+    while True:
+        panels = _panels(model, _ends(model.tree_, depth), study, outcome_label, points.tolist())
+        figure = _Drawing(model, panels, depth, caption).figure(layout)
+        is_printable = 72 * figure.get_figwidth() <= _LANDSCAPE_WIDTH
+        if is_printable or depth <= 1 or max_depth is not None or layout == "down":
+            return save(figure, path)
+        depth -= 1
 
 
 def _ends(tree: Tree, depth: int) -> np.ndarray:
@@ -118,7 +119,7 @@ class _Drawing:
         self.tree: Tree = model.tree_
         self.ends: list[int] = panels.nodes.tolist()
         self.small_base = panels.columns.get("small_base", np.zeros(len(self.ends), bool))
-        shown, _ = self.tree.cut_back(panels.nodes, self.tree.stop[0])  # keeps the nodes' numbers
+        shown, _ = self.tree.cut_back(panels.nodes, Stop.BY_HAND)  # keeps the nodes' numbers
         self.splits: list[int] = np.flatnonzero(~shown.is_leaf).tolist()
         self.edges = {
             node: edge_text(shown, node, conditions)
@@ -126,7 +127,14 @@ class _Drawing:
             if node
         }
 
-    def downwards(self) -> Figure:
+    @styled()
+    def figure(self, layout: str | None) -> Figure:
+        fit_side_by_side = len(self.ends) * (self.panels.least_width + 12) <= 1.15 * _PAGE_WIDTH
+        if layout == "down" or (layout is None and fit_side_by_side):
+            return self._downwards()
+        return self._rightwards()
+
+    def _downwards(self) -> Figure:
         panels, n = self.panels, len(self.ends)
         width = float(np.clip((_PAGE_WIDTH - 50) / n - 14, panels.least_width, 170))
         width = width if isinstance(panels, CurvePanels) else min(width, 110)
@@ -137,7 +145,8 @@ class _Drawing:
         breadth, headings = branches.spread(half, half), self._headings(width)
         title = Block.of(panels.values.title, BODY, _PANEL_HEIGHT + 16)
         labels = max(_widest(panels.values.labels) + 8, 27 + overhang if panels.time else 0)
-        first = min(branches.across[node] for node in self.ends) - width / 2
+        centres = [branches.across[node] for node in self.ends]
+        first = min(centres) - width / 2
         left = _MARGIN + max(title.height + labels - first, 0)
         heading_height = max(block.height for block in headings) + 2 * PADDING
         top = _MARGIN + branches.length + heading_height + 9
@@ -148,18 +157,24 @@ class _Drawing:
         branches.draw(sheet, left, _MARGIN)
         sheet.write_upwards(title, left + first - labels - title.height, top + _PANEL_HEIGHT / 2)
         for k, node in enumerate(self.ends):
-            x, y = left + branches.across[node] - width / 2, _MARGIN + branches.length
+            x, y = left + centres[k] - width / 2, _MARGIN + branches.length
             self._heading_box(sheet, node, x, y, width, heading_height)
             sheet.write(headings[k], x + width / 2, y + PADDING)
             axes = self._panel(sheet.axes(x, top, width, _PANEL_HEIGHT), k, True)
             axes.tick_params(labelleft=(is_first := x < left + first + 1))
             self._at_risk(sheet, k, x, bottom + _TICKS, width, is_first)
+        if panels.null is not None:
+            y, last = bottom - _PANEL_HEIGHT * panels.values.share(panels.null), max(centres)
+            sheet.strokes([[(left + first, y), (left + last + width / 2, y)]], MUTED)
         sheet.write(below, left + breadth / 2, bottom + _TICKS + _AT_RISK + 2)
         return sheet.figure
 
-    def rightwards(self) -> Figure:
+    def _rightwards(self) -> Figure:
         panels, height = self.panels, self.panels.row_height
-        width = self._set_scales(_ROW_WIDTH, False)
+        # A few curves have room to be larger, and for times under each.
+        is_roomy = isinstance(panels, CurvePanels) and len(self.ends) <= 8
+        height += 14 * is_roomy
+        width = self._set_scales(_ROW_WIDTH + 30 * is_roomy, False)
         scale, headings = panels.time or panels.values, self._headings(140)
         heading_width = max(block.width for block in headings) + 2 * PADDING
         side = Block.of(panels.values.title, BODY, 200) if panels.time else Block()
@@ -174,11 +189,11 @@ class _Drawing:
             room = branches.room_for_label(node) + 1e-6
             branches.edges[node] = Block.of(self.edges[node], BODY, room)
         half = max(height, max(block.height for block in headings) + PADDING) / 2 + 1.5
-        after = max(half, height / 2 + _AT_RISK + 8) if panels.time else half
+        after = max(half, height / 2 + _AT_RISK + 11 + 10 * is_roomy) if panels.time else half
         breadth = branches.spread(half, after)
         below = Block.of(scale.title, BODY, width + 2 * overhang)
         rows = [branches.across[node] for node in self.ends]
-        is_tall = breadth > 250  # and so has the scale at the top as well
+        is_tall = breadth > 250 and not is_roomy  # and so has the scale at the top as well
         top = _MARGIN + max(_TICKS * is_tall + height / 2 - min(rows), side.width / 2 - breadth / 2)
         top = max(top, _MARGIN)
         bottom = top + max(rows) + height / 2 + _TICKS + _AT_RISK * bool(panels.time)
@@ -194,13 +209,17 @@ class _Drawing:
             )
             sheet.write(headings[k], left + PADDING, y - own / 2, "left")
             axes = self._panel(sheet.axes(x, y - height / 2, width, height), k, False)
-            is_last, is_first = rows[k] == max(rows), rows[k] == min(rows) and is_tall
-            axes.tick_params(labelbottom=is_last, labeltop=is_first, top=is_first)
+            has_scale = rows[k] == max(rows) or is_roomy
+            is_first = rows[k] == min(rows) and is_tall
+            axes.tick_params(labelbottom=has_scale, labeltop=is_first, top=is_first)
             axes.spines["top"].set_visible(is_first)
             if not panels.time:
-                axes.tick_params(bottom=is_last)
-                axes.spines["bottom"].set_visible(is_last)
-            self._at_risk(sheet, k, x, y + height / 2 + (_TICKS if is_last else 4), width, True)
+                axes.tick_params(bottom=has_scale)
+                axes.spines["bottom"].set_visible(has_scale)
+            self._at_risk(sheet, k, x, y + height / 2 + (_TICKS if has_scale else 4), width, True)
+        if panels.null is not None:
+            ends = min(rows) - height / 2, max(rows) + height / 2
+            sheet.strokes([[(x + width * scale.share(panels.null), top + y) for y in ends]], MUTED)
         sheet.write_upwards(side, left + heading_width + 4, top + breadth / 2)
         sheet.write(below, x + width / 2, bottom)
         return sheet.figure
@@ -226,7 +245,7 @@ class _Drawing:
         for node in self.splits:
             size = f"{unbroken(f'Node {node},')} {size_text(self.tree, node)}"
             boxes[node] = (
-                Block.of(size, QUIET, box_width if downwards else 0.7 * box_width + 4)
+                Block.of(size, QUIET, box_width)
                 + Block.of(predictor_text(self.tree, node), BOLD, box_width)
                 + Block.of(evidence_text(self.model, node), SMALL, box_width)
             )
@@ -251,15 +270,18 @@ class _Drawing:
     def _panel(self, axes: Axes, k: int, upright: bool) -> Axes:
         panels = self.panels
         axes.set_label(f"node {self.ends[k]}")
-        axes.set_autoscale_on(False)
-        values, other = "yx" if upright or panels.time else "xy"
+        axes.set(autoscale_on=False, facecolor="none")
+        values, other = ("y", "x") if upright or panels.time else ("x", "y")
         panels.values.apply(axes, values)
         if panels.time:
             panels.time.apply(axes, other)
         else:
             Scale("", *((0, 1) if upright else (1, 0)), [], []).apply(axes, other)
             axes.spines["left"].set_visible(upright)
-        axes.grid(axis="both" if panels.time and not upright else values)  # type: ignore[arg-type]
+        axes.xaxis.grid(not upright)
+        axes.yaxis.grid(values == "y")
+        if panels.null is not None:
+            axes.grid(False)
         panels.draw(axes, k, upright)
         return axes
 
@@ -269,8 +291,7 @@ class _Drawing:
         if (time := self.panels.time) is None:
             return
         for tick, text in zip(time.ticks, self.panels.at_risk(k), strict=True):
-            x = left + width * (tick - time.low) / (time.high - time.low)
-            sheet.write(Block(((text, QUIET),)), x, top)
+            sheet.write(Block(((text, QUIET),)), left + width * time.share(tick), top)
         if named:
             sheet.write(Block((("At risk", QUIET),)), left - self._overhang(time) - 4, top, "right")
 
@@ -309,8 +330,9 @@ class _Drawing:
             notes.append(method_sentence(self.model))
             if self.splits:
                 notes.append("Intervals do not allow for the choice of the tree.")
+        notes.append(self.panels.caution)
         if self.small_base.any():
             notes.append("† Small base: too few respondents or clusters for a steady estimate.")
         if shortened:
             notes.append(f"Labels that end in {ELLIPSIS} are shortened.")
-        return " ".join(notes)
+        return " ".join(filter(None, notes))
