@@ -5,12 +5,13 @@ compiled code calls. None of them can allocate an array: the caller passes the w
 which spares the hot loops Numba's reference counting and halves the time to compile them.
 """
 
+import gc
 import hashlib
 import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -63,6 +64,17 @@ class _Compiler(Compiler):
             state.library = library(state.targetctx.codegen(), "stattrees")
             state.library.enable_object_caching()
 
+    def compile_extra(self, function: Any) -> Any:
+        # Compiling makes millions of objects that stay in use, and searching them for garbage
+        # would add a fifth to its time.
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_enabled:
+                gc.enable()
+
 
 # Division follows IEEE rules instead of raising, so loops need no check per element.
 _OPTIONS: dict[str, Any] = {
@@ -71,7 +83,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "pipeline_class": _Compiler,
 }
-_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
+_INNER_OPTIONS: Any = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
 def _sources_digest() -> str:
@@ -163,7 +175,7 @@ def _count_bits(context: Any, word: Any) -> Any:
 
 
 # The number of set bits in a 64-bit word.
-count_bits: Callable[[Any], int] = intrinsic(_count_bits)
+count_bits: Callable[[Any], int] = cast(Any, intrinsic(_count_bits))
 
 
 def _add_four(context: Any, target: Any, row: Any, source: Any, source_row: Any) -> Any:
@@ -182,7 +194,7 @@ def _add_four(context: Any, target: Any, row: Any, source: Any, source_row: Any)
 
 # target[row] += source[source_row], as one instruction, for C-contiguous float64 arrays with four
 # columns. Numba would make four, and this is the innermost step of growing a tree.
-add_four: Callable[[Any, Any, Any, Any], None] = intrinsic(_add_four)
+add_four: Callable[[Any, Any, Any, Any], None] = cast(Any, intrinsic(_add_four))
 
 
 def aligned(n_rows: int, n_columns: int) -> np.ndarray:

@@ -34,7 +34,7 @@ class Sampling:
         """Occupied clusters, or cases, less occupied strata."""
         n_strata = np.count_nonzero(np.bincount(self.design.stratum[rows]))
         if self.design.clustered:
-            return np.count_nonzero(np.bincount(self.design.unit[rows])) - n_strata
+            return float(np.count_nonzero(np.bincount(self.design.unit[rows])) - n_strata)
         return self.counts[rows].sum() - n_strata
 
     def degrees_of_freedom(self, X: np.ndarray, tested: np.ndarray) -> tuple[float, float]:

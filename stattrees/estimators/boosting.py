@@ -24,6 +24,7 @@ from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import cases, one_of, share, whole_number
 from stattrees.tree.ensemble import Ensemble, leaves_of
 from stattrees.tree.estimates import cheapest_class
+from stattrees.tree.tree import Tree
 
 _SHARED_PARAMETERS = """
     n_estimators : int, default 100
@@ -207,7 +208,8 @@ class BoostedClassifier(Classifier, Boosted):
         values = np.array([sample.values(j) for j in range(len(sample.schema.predictors))])
         position, n_cases = np.arange(len(values), dtype=np.uint32), sample.counts.sum()
         draws = self._draws(sample, sample.codes(Binning(None))) if resampling else None
-        weights, trees, steps = sample.row_weights, [], []
+        trees: list[Tree] = []
+        weights, steps = sample.row_weights, []
         for _ in range(whole_number("n_estimators", self.n_estimators, 1)):
             weights = np.maximum(weights * (n_cases / weights.sum()), 1e-9 * sample.counts)
             if draws:

@@ -76,10 +76,8 @@ def _close_gaps(work: Tally, slots: np.ndarray, n_codes: int) -> int:
         work.slots_before[word] = n_slots
         n_slots += count_bits(seen[word])
     for i in range(len(slots)):
-        word = _word(slots[i])
-        slots[i] = work.slots_before[word] + count_bits(
-            seen[word] & (_bit(slots[i]) - np.uint64(1))
-        )
+        own, lower_bits = _word(slots[i]), _bit(slots[i]) - np.uint64(1)
+        slots[i] = work.slots_before[own] + count_bits(seen[own] & lower_bits)
     for word in words[:n_words]:
         seen[word] = 0
     return n_slots

@@ -4,7 +4,7 @@ A cell holds the number of cases and their observed and expected events.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def _prepare(self: LogRank, rows: np.ndarray) -> bool:
     at_risk = events = tied_events = information = 0.0
     n_times = 0
     for back in range(len(rows)):
-        i = np.uint64(len(rows) - 1 - back)
+        i: Any = np.uint64(len(rows) - 1 - back)
         row, earlier = rows[i], rows[i - np.uint64(i > 0)]
         count = self.counts[row]
         observed = count * self.event[row]

@@ -190,7 +190,8 @@ class MeanEstimates:
 
     @classmethod
     def pooled(cls, tree: Tree, mean: np.ndarray, squares: np.ndarray) -> "MeanEstimates":
-        return cls(n := tree.nodes["n"].copy(), *pooled_means(tree, n, mean, squares))
+        n = tree.nodes["n"].copy()
+        return cls(n, *pooled_means(tree, n, mean, squares))
 
     def cut_back(self, tree: Tree, kept: np.ndarray) -> "MeanEstimates":
         return _kept(self, kept)
