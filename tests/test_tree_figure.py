@@ -184,6 +184,18 @@ def test_boxes_count_a_weighted_row_as_so_many_rows():
     assert np.allclose(drawn, expected)
 
 
+def test_survey_bands_are_design_based_and_counts_are_respondents():
+    data = people().assign(w=1.0 + np.arange(3000) % 7, psu=np.arange(3000) % 40)
+    design = {"survey_weight": "w", "cluster": "psu", "max_depth": 0}
+    study = st.analyze(data, predictors=list(LEVELS), **KINDS["survival"], **design)
+    figure, time = study.plot(), data[TIME].min()
+    leaf = study.leaves(times=[time]).iloc[0]
+    band = figure.axes[0].collections[0].get_paths()[0].vertices
+    assert band[band[:, 0] == time, 1].min() == pytest.approx(leaf[f"survival_{time:g}_low"])
+    assert f"n = 3,000 {data['died'].sum():,} events" in words(figure)
+    assert "design-based" in words(figure) and collisions(figure) == []
+
+
 def test_a_large_tree_is_cut_and_says_so_even_without_a_caption():
     figure = study_of("survival", 30).plot(caption=False)
     assert len(figure.axes) == 6

@@ -108,7 +108,7 @@ def plain(text: Any) -> str:
 @cache
 def fonts(bold: bool = False) -> list[Any]:
     weight = "bold" if bold else "normal"
-    wanted = (font_manager.FontProperties([name], weight=weight) for name in FONTS)
+    wanted = (font_manager.FontProperties(family=[name], weight=weight) for name in FONTS)
     return [font_manager.get_font(font_manager.findfont(font)) for font in wanted]
 
 

@@ -175,7 +175,7 @@ class _Drawing:
         is_roomy = isinstance(panels, CurvePanels) and len(self.ends) <= 8
         height += 14 * is_roomy
         width = self._set_scales(_ROW_WIDTH + 30 * is_roomy, False)
-        scale, headings = panels.time or panels.values, self._headings(140)
+        scale, headings = panels.time or panels.values, self._headings(118 if panels.time else 140)
         heading_width = max(block.width for block in headings) + 2 * PADDING
         side = Block.of(panels.values.title, BODY, 200) if panels.time else Block()
         overhang = self._overhang(scale)
