@@ -157,6 +157,7 @@ def _parser() -> argparse.ArgumentParser:
         help="add the gains table and the risk; a numeric target takes no class",
     )
     add("--interactions", action="store_true", help="add the tree's interaction report")
+    add("--validate", action="store_true", help="add a cross-validation of the whole procedure")
     add("--report", metavar="FILE", help="write a report, as .html or .xlsx")
     add("--plot", metavar="FILE", help="write the tree's figure, as .png, .svg or .pdf")
     add("--save", metavar="FILE", help="write the model, for the score and export commands")
@@ -221,6 +222,7 @@ def _fit(options: dict[str, Any]) -> None:
     times = options.pop("times", ())
     wants_gains, cls = "gains" in options, options.pop("gains", None)
     wants_interactions = options.pop("interactions", False)
+    wants_validation = options.pop("validate", False)
     files = {action: options.pop(action, None) for action in ("save", "plot", "report")}
     _refuse_to_overwrite([options["data"]], list(files.values()))
     if files["report"] is not None:
@@ -234,6 +236,8 @@ def _fit(options: dict[str, Any]) -> None:
         parts.append(gains_text(gains, study.risk(), cls))
     if wants_interactions:
         parts.append(str(study.interactions()))
+    if wants_validation:
+        parts.append(repr(study.validate(times=times or None)))
     for action, path in files.items():
         if path is not None:
             getattr(study, action)(path, **({"times": times} if action == "report" else {}))

@@ -105,7 +105,7 @@ def test_the_usual_rivals(estimator, others):
     assert table["model"][:2].tolist() == [f"{name} (study)", f"{name}, binary"]
     assert set(others) <= set(table["model"])
     assert table["problem"].isna().all()
-    assert table.drop(columns=["leaves", "problem"]).notna().all(axis=None)
+    assert table.drop(columns=["leaves", "stability", "problem"]).notna().all(axis=None)
 
 
 def test_counts_equal_repeated_rows_in_any_order():

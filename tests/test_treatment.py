@@ -157,7 +157,7 @@ def test_the_command_line_prints_the_scale_and_the_arms(capsys):
 
 def test_chosen_effects_are_printed_with_a_caution():
     X, y, treated = trial("binary")
-    assert "Leaves were chosen" in " ".join(
+    assert "are exploratory" in " ".join(
         str(st.TreatmentTree().fit(X, y, treatment=treated)).split()
     )
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import pairwise
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +12,11 @@ from scipy.special import stdtrit
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from stattrees.analysis.agreement import Pairs
 from stattrees.analysis.choice import MODELS
 from stattrees.analysis.folds import Cases, as_sample_weight
 from stattrees.analysis.outsiders import outsiders_data
+from stattrees.analysis.placing import end_nodes
 from stattrees.analysis.scoring import Scorer
 from stattrees.estimators.base import Model, SingleTree
 from stattrees.estimators.impurity import ImpurityTree
@@ -24,6 +27,9 @@ from stattrees.tree.estimates import LEVEL
 
 if TYPE_CHECKING:
     from stattrees.analysis.study import Analysis
+
+# Trees are compared with each other on about so many rows.
+_PROBE_ROWS = 5000
 
 
 def compare(
@@ -38,18 +44,30 @@ def compare(
     scorer = Scorer.of(cases.outcome, cases.row_weights, points)
     results: list[list[dict[str, float]]] = [[] for _ in entrants]
     problems: list[str | None] = [None] * len(entrants)
+    ends: list[list[np.ndarray]] = [[] for _ in entrants]
+    probe = cases.thinned(_PROBE_ROWS / len(cases.rows), first_seed)
     for train, test in (fold for seed in seeds for fold in cases.folds(n_folds, seed)):
         for k, (_, model) in enumerate(entrants):
             if problems[k] is None:
                 try:
-                    results[k].append(_trial(model, train, test, scorer))
+                    scores, fitted = _trial(model, train, test, scorer)
+                    results[k].append(scores)
+                    if isinstance(fitted, SingleTree):
+                        ends[k].append(end_nodes(fitted, probe.X))
                 except Exception as error:  # other packages raise what they like
-                    results[k], problems[k] = [], f"{type(error).__name__}: {error}"
+                    results[k], ends[k], problems[k] = [], [], f"{type(error).__name__}: {error}"
     columns = [*scorer.measures, "leaves", "fit_seconds"]
     folds = [pd.DataFrame(own, columns=columns, dtype=float) for own in results]
     table = pd.DataFrame(_summary(own, folds[0], scorer.measures, n_folds) for own in folds)
     table.insert(0, "model", [name for name, _ in entrants])
-    return table.assign(problem=problems)
+    stability = [_agreement(own, probe.counts) for own in ends]
+    return table.assign(stability=stability, problem=problems)
+
+
+def _agreement(ends: list[np.ndarray], counts: np.ndarray) -> float:
+    """The mean adjusted Rand index between the leaves of one fold's tree and the next one's."""
+    indices = [Pairs.of(*both, counts).adjusted_rand for both in pairwise(ends)]
+    return float(np.mean(indices)) if indices else np.nan
 
 
 def _refuse_unscored(study: "Analysis") -> None:
@@ -86,7 +104,7 @@ def _summary(
     return row | {"leaves": own["leaves"].mean(), "fit_seconds": own["fit_seconds"][1:].median()}
 
 
-def _trial(model: Any, train: Cases, test: Cases, scorer: Scorer) -> dict[str, float]:
+def _trial(model: Any, train: Cases, test: Cases, scorer: Scorer) -> tuple[dict[str, float], Any]:
     if isinstance(model, Model):
         if model._outcome != train.study.model._outcome:
             raise InputError(f"It predicts {model._outcome}, unlike the study's model.")
@@ -97,7 +115,7 @@ def _trial(model: Any, train: Cases, test: Cases, scorer: Scorer) -> dict[str, f
         fitted, start = clone(model), perf_counter()
         fitted.fit(X, y, **as_sample_weight(model, weights))
     costs = {"fit_seconds": perf_counter() - start, "leaves": _n_leaves(fitted)}
-    return scorer.score(fitted, new, test.outcome, test.row_weights) | costs
+    return scorer.score(fitted, new, test.outcome, test.row_weights) | costs, fitted
 
 
 def _n_leaves(model: Any) -> float:

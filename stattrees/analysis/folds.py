@@ -18,10 +18,11 @@ from sklearn.utils.validation import has_fit_parameter
 from stattrees.growth.canonical import distinct_rows, relative_weights
 from stattrees.growth.design_draw import DesignDraw
 from stattrees.growth.folding import draw_folds, draw_share, outcome_strata
+from stattrees.growth.stopping import Stop
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.design import Design
 from stattrees.inputs.errors import DataWarning, InputError
-from stattrees.inputs.sample import make_sample
+from stattrees.inputs.sample import Sample, make_sample
 from stattrees.inputs.settings import whole_number
 from stattrees.inputs.targets import Classes, Numbers, Outcome
 
@@ -59,12 +60,15 @@ class Cases:
             data[study.predictors],
             y,
             model._outcome,
-            **{role: own for role, own in roles.weights(data).items() if role != "treatment"},
+            **roles.weights(data),
             scales=model.scales,
             spss=model._as_spss(),
             missing="complete_cases" if complete_only else "branch",
         )
         codes, weights, design = sample.codes(Binning(None, False)), sample.weights, sample.design
+        if sample.arms is not None:  # rows in different arms are not equal
+            matrix = np.vstack([codes.matrix, sample.arms.treated])
+            codes = codes._replace(matrix=matrix, ordered=np.append(codes.ordered, True))
         first, counts, *_ = distinct_rows(codes, sample.outcome, sample.counts, weights, design)
         rows = sample.source_rows[first]
         if weights is not None and design is not None:
@@ -75,6 +79,11 @@ class Cases:
     @property
     def n(self) -> int:
         return int(self.counts.sum())
+
+    @property
+    def n_units(self) -> int:
+        """The clusters, or else the cases."""
+        return len(np.unique(self.design.unit)) if self.design and self.design.clustered else self.n
 
     @property
     def row_weights(self) -> np.ndarray:
@@ -88,7 +97,9 @@ class Cases:
     @property
     def fit_arguments(self) -> dict[str, Any]:
         """The keyword arguments of `fit`. Pooled rows need counts even if the study has none."""
-        arguments = {"freq_weight": self.counts} if (self.counts > 1).any() else {}
+        arguments: dict[str, Any] = {"freq_weight": self.counts} if (self.counts > 1).any() else {}
+        if (treatment := self.study.roles.treatment) is not None:
+            arguments["treatment"] = self.study.data[treatment].take(self.rows)
         if self.design is None or self.weights is None:
             return arguments
         arguments["survey_weight"], stratum = self.weights, self.design.stratum
@@ -100,10 +111,25 @@ class Cases:
         # Half of a design of pairs leaves no variance within strata. Ignoring them is cautious.
         return arguments | ({"strata": stratum} if sizes.max() > 1 else {})
 
+    @property
+    def refit_notices(self) -> list[str]:
+        """What `refit` cannot repeat."""
+        model = self.study.model
+        by_hand = hasattr(model, "tree_") and (model.tree_.stop == Stop.BY_HAND).any()
+        if by_hand and getattr(model, "force", None) is None:
+            return ["Nodes were collapsed by hand, which the trees grown anew do not repeat."]
+        return []
+
+    def sample(self) -> Sample:
+        """These cases as the study's model reads them, but with all of the study's classes."""
+        sample = self.study.model._sample(self.X, self.y, **self.fit_arguments)
+        return replace(sample, outcome=_at(self.outcome, sample.source_rows))
+
     def refit(self, model: Any = None) -> Any:
         """A copy of the study's model, or of another, fitted on these cases.
 
         A model without design-based tests gets a survey's weights as `sample_weight`.
+        The model of a pruned study is pruned again.
         A forced split that these cases cannot take raises `InputError`.
         """
         with warnings.catch_warnings():
@@ -113,12 +139,44 @@ class Cases:
             if self.design and not unfitted._takes_design:
                 counts = {"freq_weight": arguments.get("freq_weight")}
                 arguments = counts | as_sample_weight(unfitted, self.weights)
-            return unfitted.fit(self.X, self.y, **arguments)
+            fitted = unfitted.fit(self.X, self.y, **arguments)
+        if self.study.pruner is not None and (model is None or model is self.study.model):
+            return self.study.pruner.prune(fitted, self)[0]
+        return fitted
 
     def with_counts(self, counts: np.ndarray) -> "Cases":
         """So many cases of each row. Rows with none are dropped."""
         kept = np.flatnonzero(counts)
         return replace(self._take(kept), counts=counts[kept].astype(float))
+
+    def without(self, part: "Cases") -> "Cases":
+        """The cases that are not in a part of them."""
+        taken = np.bincount(self._positions(part.rows), part.counts, len(self.rows))
+        return self.with_counts(self.counts - taken)
+
+    def joined(self, parts: list["Cases"]) -> "Cases":
+        """Parts of these cases, one after another, and so not in order of outcome."""
+        positions = self._positions(np.concatenate([part.rows for part in parts]))
+        return replace(self._take(positions), counts=np.concatenate([p.counts for p in parts]))
+
+    def _positions(self, rows: np.ndarray) -> np.ndarray:
+        return pd.Index(self.rows).get_indexer(pd.Index(rows))
+
+    def bootstraps(self, n_resamples: int, seed: int = 0) -> Iterator["Cases"]:
+        """As many cases again, drawn with replacement. Classes and events keep their numbers."""
+        if self.design is not None:
+            raise InputError(
+                "The bootstrap treats cases as independent, so it cannot honour a survey design. "
+                "Use honest() or validate()."
+            )
+        random, strata = np.random.default_rng(seed), outcome_strata(self.outcome)
+        parts = [strata == stratum for stratum in np.unique(strata)]
+        for _ in range(n_resamples):
+            counts = self.counts.copy()
+            for part in parts:
+                own = counts[part]
+                counts[part] = random.multinomial(int(own.sum()), own / own.sum())
+            yield self.with_counts(counts)
 
     def one_per_row(self) -> "Cases":
         """The same cases as repeated rows, for estimators that take no counts."""

@@ -14,6 +14,7 @@ from stattrees.stats.brier import brier_skill
 from stattrees.stats.censoring import uncensored_after
 from stattrees.stats.concordance import concordance
 from stattrees.stats.kaplan_meier import EventTable
+from stattrees.tree.curves import event_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Scorer:
         if isinstance(outcome, Numbers):
             deviations = outcome.values - np.average(outcome.values, weights=weights)
             return cls(("r_squared",), float(np.average(deviations**2, weights=weights)) or np.nan)
-        table, times = EventTable.of(outcome.time, outcome.event, weights), np.asarray(times, float)
+        table, times = event_table(outcome, weights), np.asarray(times, float)
         return cls(
             ("concordance", "brier_skill"), np.nan, table, times[uncensored_after(table, times) > 0]
         )
@@ -57,8 +58,11 @@ class Scorer:
     def _survival_scores(
         self, model: Any, X: Any, outcome: Survival, weights: np.ndarray
     ) -> list[Any]:
-        ranking = concordance(outcome.time, outcome.event, _numbers(model, X), weights)
-        if hasattr(model, "predict_survival"):
+        observed, further = (outcome.time, outcome.event), (outcome.competing, outcome.entry)
+        ranking = concordance(*observed, _numbers(model, X), weights, *further)
+        if outcome.competing is not None:
+            curves = 1 - model.predict_incidence(X, self.times)
+        elif hasattr(model, "predict_survival"):
             curves = model.predict_survival(X, self.times)
         elif hasattr(model, "predict_survival_function"):
             # scikit-survival's own curves refuse times beyond those they were fitted on.
@@ -67,7 +71,7 @@ class Scorer:
         else:
             return [ranking, np.nan]
         assert self.table is not None
-        skill = brier_skill(outcome.time, outcome.event, weights, curves, self.times, self.table)
+        skill = brier_skill(*observed, weights, curves, self.times, self.table, *further)
         return [ranking, skill]
 
 

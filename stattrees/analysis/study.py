@@ -14,8 +14,15 @@ from stattrees.analysis.comparison import compare
 from stattrees.analysis.dependence import Dependence
 from stattrees.analysis.gains import Assessment
 from stattrees.analysis.held_out_importance import held_out_importance
+from stattrees.analysis.honest import HeldOut, honest
 from stattrees.analysis.importance import importance_table
+from stattrees.analysis.leaves import EXPLORATORY, leaves_table
+from stattrees.analysis.risk_groups import RiskGroups, risk_groups
 from stattrees.analysis.roles import Roles, as_names, check_columns, choose_predictors
+from stattrees.analysis.shrinkage import corrected_leaves
+from stattrees.analysis.split_complexity import Pruner, prune
+from stattrees.analysis.stability import Stability, stability
+from stattrees.analysis.validation import Validation, validate
 from stattrees.estimators.base import SingleTree
 from stattrees.estimators.boosting import Boosted
 from stattrees.estimators.forests import RandomForest
@@ -44,6 +51,8 @@ class Analysis:
     predictors : list
     notices : list of str
         Every row and column left out, with the reason, and every choice made unasked.
+    pruning : DataFrame or None
+        After `prune`, the sequence of subtrees.
     """
 
     model: Any
@@ -51,14 +60,97 @@ class Analysis:
     roles: Roles
     predictors: list[Any]
     notices: list[str]
+    pruning: pd.DataFrame | None = None
+    pruner: Pruner | None = None
 
     def nodes(self) -> pd.DataFrame:
         """One row per node, with its test or its reason for stopping."""
         return self._tree("nodes").nodes()
 
-    def leaves(self, **options: Any) -> pd.DataFrame:
-        """One row per leaf. Survival trees take `times` and `horizon`."""
-        return self._tree("leaves").leaves(**options)
+    def leaves(self, reference: int | None = None, **options: Any) -> pd.DataFrame:
+        """One row per leaf, with exploratory estimates. See `honest` for ones to publish.
+
+        Survival trees take `times` and `horizon`, and add Cox's hazard ratios against the leaf
+        `reference`, by default the one with the lowest hazard among those with events.
+        """
+        return leaves_table(self._tree("leaves"), reference, EXPLORATORY, **options)
+
+    def risk_groups(
+        self,
+        n_groups: int | None = None,
+        *,
+        alpha: float | None = None,
+        times: Any = (),
+        horizon: float | None = None,
+    ) -> RiskGroups:
+        """A survival tree's leaves, merged into ordered groups: see `.table` and `.assign(X)`.
+
+        Leaves are sorted by risk. The least different neighbours are merged until all differ at
+        `alpha` (0.05), or until `n_groups` remain. `times` and `horizon` are as in `leaves`.
+        """
+        return risk_groups(self, n_groups, alpha, times, horizon)
+
+    def honest(self, share: float = 0.5, *, random_state: int = 0) -> HeldOut:
+        """Hold out a share of the cases, grow the tree anew on the rest, and estimate on those."""
+        return honest(self, share, random_state)
+
+    def corrected_leaves(
+        self, n_resamples: int | None = None, *, random_state: int = 0
+    ) -> pd.DataFrame:
+        """The leaves' estimates, shrunk by as much as those of bootstrap trees are too extreme.
+
+        By default there are 100 resamples, and fewer above 10,000 rows.
+        """
+        return corrected_leaves(self, n_resamples, random_state)
+
+    def prune(
+        self, penalty: float = 4, *, data: Any = None, n_resamples: int = 25, random_state: int = 0
+    ) -> "Analysis":
+        """The study with the subtree of best split complexity. Its `pruning` lists them all.
+
+        Parameters
+        ----------
+        penalty : float, default 4
+            The chi-square that each degree of freedom must earn. 4 is about a test at 5%.
+        data : DataFrame or path, optional
+            A test sample in which to measure the splits. Without it, their optimism is estimated
+            from `n_resamples` bootstrap samples.
+        """
+        return prune(self, penalty, data, n_resamples, random_state)
+
+    def validate(
+        self,
+        n_repeats: int | None = None,
+        n_folds: int | None = None,
+        data: Any = None,
+        *,
+        times: Any = None,
+        n_groups: int = 5,
+        random_state: int = 0,
+    ) -> Validation:
+        """Discrimination, error and calibration on unseen cases, beside the apparent figures.
+
+        Parameters
+        ----------
+        n_repeats, n_folds : int, optional
+            By default 10 repeats of 10 folds, and less for large tables and for forests.
+        data : DataFrame or path, optional
+            Score the fitted model on this table, in place of cross-validation.
+        times : list of float, optional
+            At which survival curves are scored. By default the deciles of the event times.
+        n_groups : int, default 5
+            The most groups in the calibration table.
+        """
+        return validate(self, n_repeats, n_folds, data, times, n_groups, random_state)
+
+    def stability(
+        self, n_resamples: int | None = None, *, share: float = 0.632, random_state: int = 0
+    ) -> Stability:
+        """How often predictors, cuts and leaves recur in trees grown on a `share` of the cases.
+
+        By default there are 1,000 subsamples, and fewer where trees take long to grow.
+        """
+        return stability(self, n_resamples, share, random_state)
 
     def candidates(self, node: int = 0) -> pd.DataFrame:
         """One row per predictor tried at a node, best first."""
@@ -235,7 +327,8 @@ class Analysis:
             One row per `model`, the study's first: `accuracy` and `brier`, `r_squared`, or
             `concordance` and `brier_skill`. Each has its difference from the study's model with
             a 95% interval (`_diff`, `_diff_low`, `_diff_high`). Then `leaves`, `fit_seconds`,
-            and the `problem` of a model that failed.
+            `stability` (the adjusted Rand index between folds' trees), and the
+            `problem` of a model that failed.
         """
         return compare(self, models, n_folds, n_repeats, times, random_state)
 

@@ -22,6 +22,7 @@ class Stop(IntEnum):
     SMALL_GAIN = 10
     PRUNED = 11
     MAX_SPLITS = 12
+    EMPTY_BRANCH = 13
 
 
 REASONS = {
@@ -36,6 +37,7 @@ REASONS = {
     Stop.SMALL_GAIN: "no split gains enough",
     Stop.PRUNED: "pruned",
     Stop.MAX_SPLITS: "maximum number of splits reached (max_splits)",
+    Stop.EMPTY_BRANCH: "a branch had no held-out cases",
 }
 
 

@@ -29,18 +29,26 @@ def _difference(row: Any, measure: str) -> str:
 
 
 def _block(table: pd.DataFrame, measure: str, with_costs: bool) -> list[str]:
-    headings = ["model", _MEASURES[measure], "difference (95% CI)", "leaves", "seconds"]
+    headings = [
+        "model",
+        _MEASURES[measure],
+        "difference (95% CI)",
+        "leaves",
+        "stability",
+        "seconds",
+    ]
     rows = [headings] + [
         [
             one_line(row["model"]),
             _number(row[measure], ".3f"),
             _difference(row, measure),
             _number(row["leaves"], ".1f"),
+            _number(row["stability"], ".2f"),
             _number(row["fit_seconds"], ".3f"),
         ]
         for _, row in table.iterrows()
     ]
-    widths = [max(len(row[k]) for row in rows) for k in range(5 if with_costs else 3)]
+    widths = [max(len(row[k]) for row in rows) for k in range(6 if with_costs else 3)]
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
     ]

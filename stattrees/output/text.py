@@ -297,11 +297,6 @@ def _outcome_notes(model: Any) -> list[str]:
             f"Effects are {estimates.effect.replace('_', ' ')}s{counted_class}, of "
             f"{estimates.treatment} = {estimates.arms[1]} against {estimates.arms[0]}. An effect "
             "that is constant on this scale may vary on another.",
-            *[
-                "Leaves were chosen for their differing effects, which these estimates therefore "
-                "overstate. They are exploratory, not confirmatory."
-            ]
-            * (len(leaves) > 1),
         ]
     if isinstance(estimates, SurvivalEstimates) and estimates.table(leaves[0]).entered is not None:
         thin = ", ".join(map(str, leaves[estimates.columns(leaves)["thin_risk_set"]]))
@@ -408,15 +403,28 @@ def _meaning(predictor: Predictor) -> str:
     return "; ".join(filter(None, [predictor.variable_label, ", ".join(numbers)]))
 
 
+def basis_notes(model: Any) -> list[str]:
+    """Whether the estimates come from the cases that chose the tree."""
+    if hasattr(model, "n_grown_on_"):
+        return [
+            "Sizes and estimates are those of held-out cases, which had no say in the tree. The "
+            f"splits and their tests come from {counted(model.n_grown_on_, 'other case')}."
+        ]
+    if len(model.tree_) == 1:
+        return []
+    return [
+        "Estimates are exploratory, not confirmatory: the tree was chosen from the same data, so "
+        "they overstate its differences, and intervals do not allow for that. A study's honest() "
+        "estimates on held-out cases."
+    ]
+
+
 def _footnotes(tree: Tree, body: str, cuts_are_rounded: bool) -> list[str]:
     applies = {
         "NR: not reached.": "NR)" in body,
         "By trend, by all levels: the adjusted p comes from that test of the whole predictor, "
         "while the statistic compares the branches shown.": re.search(r"\(by\s", body) is not None,
         "Long cuts are rounded here, and given in full by nodes().": cuts_are_rounded,
-        "Intervals do not allow for the tree's having been chosen from the same data.": len(tree)
-        > 1
-        and "CI)" in body,
     }
     return [paragraph(text) for text, shown in applies.items() if shown]
 
@@ -430,13 +438,13 @@ def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[
     decimals = int(counts.dtype.kind == "f")
     cells = {"n": [f"{n:,.{decimals}f}" for n in counts]} | cells
     sizes = [
-        counted(tree.nodes["n"][0], "case"),
+        counted(tree.nodes["n"][0], "held-out case" if hasattr(model, "n_grown_on_") else "case"),
         counted(sum(not predictor.ignored for predictor in tree.schema.predictors), "predictor"),
         counted(len(tree.leaves), "leaf", "leaves"),
     ]
     edges = _short_edge_labels(tree)
     body = "\n".join(_body(model, edges, cells))
-    footnotes = [*map(paragraph, _outcome_notes(model))]
+    footnotes = [*map(paragraph, _outcome_notes(model) + basis_notes(model))]
     footnotes += _footnotes(tree, body, edges != edge_labels(tree))
     if domains and any(text.endswith("*") for text in cells["eff. n "]):
         footnotes.append(

@@ -22,7 +22,7 @@ def calibration(
 
     With `incidence`, predictions are of the event's cumulative incidence.
     """
-    group = _groups(predicted, counts, n_groups)
+    group = similar_groups(predicted, counts, n_groups)
     order = np.lexsort((time, group))
     records: list[dict[str, object]] = []
     for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
@@ -45,7 +45,7 @@ def calibration(
     return pd.DataFrame(records)
 
 
-def _groups(predicted: np.ndarray, counts: np.ndarray, n_groups: int) -> np.ndarray:
+def similar_groups(predicted: np.ndarray, counts: np.ndarray, n_groups: int) -> np.ndarray:
     """Equal shares of the cases. A run of ties goes whole to the share that holds its middle."""
     distinct, rank = np.unique(predicted, return_inverse=True)
     if len(distinct) <= n_groups:

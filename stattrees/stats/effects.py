@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
 
+from stattrees.stats.cox import GroupHazards
 from stattrees.stats.kaplan_meier import EventTable
 
 Estimate = tuple[float, float, float]  # the effect and its limits; NaN if it cannot be estimated
@@ -50,25 +50,5 @@ def binary_effect(effect: str, n: np.ndarray, hits: np.ndarray) -> Estimate:
 
 def hazard_ratio(control: EventTable, treated: EventTable) -> Estimate:
     """Cox's model with Efron's ties, as R's coxph. Unknown if the likelihood has no maximum."""
-    both = EventTable.pooled([control, treated])
-    times, d = both.time[both.events > 0], both.events[both.events > 0].round().astype(np.intp)
-    d_treated = np.bincount(
-        np.searchsorted(times, treated.time[treated.events > 0]),
-        treated.events[treated.events > 0],
-        len(times),
-    )
-    # Of d tied events, the k-th sees k / d of each tied case as already gone.
-    gone = (np.arange(d.sum()) - np.repeat(d.cumsum() - d, d)) / np.repeat(d, d)
-    controls = np.repeat(control.at_risk_at(times), d) - gone * np.repeat(d - d_treated, d)
-    others = np.repeat(treated.at_risk_at(times), d) - gone * np.repeat(d_treated, d)
-
-    def shares(beta: float) -> np.ndarray:
-        return others / (others + controls * math.exp(-beta))
-
-    def score(beta: float) -> float:
-        return float(d_treated.sum() - shares(beta).sum())
-
-    if not score(-15) > 1e-3 or not score(15) < -1e-3:
-        return UNKNOWN
-    beta = brentq(score, -15, 15, xtol=1e-12)
-    return _ratio(beta, 1 / np.sum(shares(beta) * (1 - shares(beta))))
+    ratio, low, high = GroupHazards.of([control, treated], including=0).ratios(0)[1].tolist()
+    return ratio, low, high

@@ -17,8 +17,7 @@ def _tree(model: Any) -> list[Block]:
     notes = text._outcome_notes(model)
     if domains := text._domains(model):
         notes.append(text._design_sentence(domains))
-    if len(model.tree_) > 1:
-        notes.append("Intervals do not allow for the tree's having been chosen from the same data.")
+    notes += text.basis_notes(model)
     return [Text(text.method_sentence(model)), *branches, *map(note, notes)]
 
 
