@@ -67,7 +67,7 @@ def _subject(results: Results) -> Iterator[str]:
     if getattr(model, "missing", None) == "complete_cases":
         yield "Only cases with every predictor known were used."
     if roles.competing is not None:
-        yield f"{roles.event} = {_codes(roles.competing)} was treated as a competing event."
+        yield f"We treated {roles.event} = {_codes(roles.competing)} as a competing event."
     if roles.entry is not None:
         yield f"Risk sets allowed for delayed entry ({roles.entry})."
     if roles.freq_weight is not None:

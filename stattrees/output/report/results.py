@@ -46,15 +46,10 @@ class Results:
         roles = self.study.roles
         return any(role is not None for role in (roles.survey_weight, roles.strata, roles.cluster))
 
-    @cached_property
+    @property
     def sample(self) -> Sample:
         """The rows that the fit kept."""
-        study = self.study
-        if getattr(self.model, "missing", None) != "complete_cases":
-            return study._sample
-        y = study.roles.outcome(study.data, self.model._outcome == "classes")
-        options = study.roles.weights(study.data) | {"missing": "complete_cases"}
-        return self.model._sample(study.data[study.predictors], y, **options)
+        return self.study._sample
 
     @property
     def n_left_out(self) -> int:
