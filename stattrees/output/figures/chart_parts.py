@@ -19,7 +19,6 @@ WIDTH = 7.0  # inches: two columns of a journal
 LINE = 1.25 * FONT_SIZE / 72
 MOST_SERIES = len(style.PALETTE)
 MOST_ROWS = 40
-_LABEL_WIDTH = 2.7
 _DASHES = (*style.DASHES, (0, (4, 1.2, 1, 1.2, 1, 1.2)), (0, (2, 2.5)), (0, (9, 1.5, 3, 1.5)))
 
 
@@ -138,10 +137,10 @@ class Rows:
         notes: Sequence[str] = (),
         n_panels: int = 1,
         headings: Sequence[int] = (),
+        label_width: float = 2.7,
         gap: float = 0.1,
     ) -> None:
-        width = _LABEL_WIDTH if n_panels == 1 else 0.7 * _LABEL_WIDTH
-        texts = [wrapped(label, width, 6, k in headings) for k, label in enumerate(labels)]
+        texts = [wrapped(text, label_width, 8, k in headings) for k, text in enumerate(labels)]
         heights = np.array([height_of(text or " ") + gap for text in texts])
         self.y, total = heights.cumsum() - heights / 2, heights.sum()
         self.figure = new_figure(total + 0.95, notes=notes)
@@ -156,14 +155,14 @@ class Rows:
             axes.tick_params(axis="y", length=0, pad=6)
             axes.grid(axis="x")
             number_ticks(axes.xaxis, 5 if n_panels == 1 else 4)
-        self._columns_width = 0.0
+        self._used = dict.fromkeys(self.panels, 0.0)  # inches of text beside each
 
-    def column(self, heading: str, cells: Sequence[str]) -> None:
-        """Text to the right of the panels."""
+    def column(self, heading: str, cells: Sequence[str], axes: Any = None) -> None:
+        """Text to the right of a panel, by default the first."""
+        axes = axes or self.axes
         widths = [inches(line, True) for line in heading.split("\n")]
-        self._columns_width += max(*widths, *map(inches, cells)) + 0.15
-        axes = self.panels[-1]
-        options = {"xytext": (72 * self._columns_width, 0), "textcoords": "offset points"}
+        self._used[axes] += max(*widths, *map(inches, cells)) + 0.15
+        options = {"xytext": (72 * self._used[axes], 0), "textcoords": "offset points"}
         options |= {"xycoords": axes.get_yaxis_transform(), "ha": "right"}
         axes.annotate(heading, (1, 0), va="bottom", weight="bold", annotation_clip=False, **options)
         for y, cell in zip(self.y, cells, strict=True):

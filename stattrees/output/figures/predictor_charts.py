@@ -46,7 +46,12 @@ def leading_predictors(study: "Analysis") -> list[Any]:
 
 @styled()
 def partial_dependence(
-    study: "Analysis", predictors: Any = None, times: Any = None, cls: Any = None, **options: Any
+    study: "Analysis",
+    predictors: Any = None,
+    times: Any = None,
+    cls: Any = None,
+    n_points: int = 20,
+    max_cases: int | None = 1000,
 ) -> Figure:
     """One panel per predictor, on one vertical scale. By default the six leading predictors.
 
@@ -56,9 +61,14 @@ def partial_dependence(
     if not 0 < len(names) <= _MOST_PANELS:
         problem = "The tree has no split" if predictors is None else f"There are {len(names)}"
         raise InputError(f"{problem}. Name from 1 to {_MOST_PANELS} predictors.")
+    if study.roles.treatment is not None:
+        raise InputError("A treatment tree predicts effects, not outcomes. Plot 'effects'.")
     schema = study.model.schema_
     described = [schema.predictors[schema.position(name, "predictors")] for name in names]
-    tables = [study.partial_dependence([name], times, **options) for name in names]
+    tables = [
+        study.partial_dependence([name], times, n_points=n_points, max_cases=max_cases)
+        for name in names
+    ]
     title, series = outputs(study.model, tables[0].columns[1:].tolist(), cls)
     shown = dict(list(series.items())[: parts.MOST_SERIES])
     notes = [
