@@ -170,12 +170,24 @@ class Analysis:
         return replace(self, model=self._tree("collapse").collapse(*nodes))
 
     def plot(
-        self, path: str | PathLike[str] | None = None, max_depth: int | None = None, **options: Any
+        self, kind: Any = None, path: str | PathLike[str] | None = None, **options: Any
     ) -> Any:
-        """The tree's figure, with box plots for a numeric target. See `SurvivalTree.plot`."""
-        from stattrees.output.figures.tree import plot_tree
+        """Draw a figure, write it to `path` (.png, .svg or .pdf) if given, and return it.
 
-        return plot_tree(self._tree("plot"), path, max_depth, study=self, **options)
+        Parameters
+        ----------
+        kind : str, optional
+            For a tree: "tree" (the default), "curves", "effects" or "stability". For a forest:
+            "importance" (the default) or "error". For both: "gains", "interactions",
+            "dependence", "calibration", "comparison" or "boundary". A file name in its place
+            gets the default figure.
+        **options
+            Those of the chart and of the method whose result it draws. For "tree", see
+            `SurvivalTree.plot`.
+        """
+        from stattrees.output.figures.kinds import plot
+
+        return plot(self, kind, path, options)
 
     def gains(
         self, cls: Any = None, *, by: str = "leaf", data: Any = None, step: int = 10

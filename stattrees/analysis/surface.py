@@ -67,14 +67,20 @@ def _edges(study: "Analysis", j: int, n_cells: int) -> np.ndarray:
                 f"{MAX_LEVELS}. Name another predictor."
             )
         return np.arange(len(predictor.levels) + 1) - 0.5
-    low, high = np.nanmin(values), np.nanmax(values)
+    values = values[~np.isnan(values)]
+    least, low, high, most = np.quantile(values, [0, 0.01, 0.99, 1])
+    if not 0 < high - low < 0.7 * (most - least):  # else outliers would take up the axis
+        low, high = least, most
     margin = 0.03 * (high - low) or 0.5
     if isinstance(study.model, SingleTree):
         tree = study.model.tree_
         cuts = np.unique(tree.nodes["upper"][1:][tree.nodes["predictor"][tree.parent[1:]] == j])
-        if len(cuts := cuts[(cuts >= low) & (cuts <= high)]) <= _MAX_CUTS:
-            return np.concatenate([[low - margin], cuts, [high + margin]])
-    return np.linspace(low - margin, high + margin, n_cells + 1)
+        if len(cuts := cuts[np.isfinite(cuts)]) <= _MAX_CUTS:
+            ends = cuts.min(initial=low) - margin, cuts.max(initial=high) + margin
+            return np.union1d(cuts, ends)
+    # Half the edges are evenly spaced, and half lie where the cases do.
+    crowded = np.quantile(values, np.linspace(0.02, 0.98, n_cells // 2))
+    return np.union1d(np.linspace(low - margin, high + margin, n_cells // 2), crowded)
 
 
 def _middles(predictor: Predictor, edges: np.ndarray) -> list[Any]:

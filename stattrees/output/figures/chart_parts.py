@@ -1,17 +1,17 @@
 """What the charts share: wrapped text, keys, axis ticks, and charts with one row per item."""
 
-import textwrap
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from stattrees.inputs import columns
 from stattrees.inputs.errors import InputError, listed
 from stattrees.output.figures import style
+from stattrees.output.figures.labels import unbroken
+from stattrees.output.figures.sheet import BODY, BOLD, Block
 from stattrees.output.figures.style import FONT_SIZE, Figure, plain
 from stattrees.output.numbers import rounded
 
@@ -23,22 +23,19 @@ _DASHES = (*style.DASHES, (0, (4, 1.2, 1, 1.2, 1, 1.2)), (0, (2, 2.5)), (0, (9, 
 
 
 def inches(text: str, bold: bool = False) -> float:
-    font = FontProperties(style.FONTS, size=FONT_SIZE, weight="bold" if bold else "normal")
-    return text_to_path.get_text_width_height_descent(text, font, False)[0] / 72
+    """The width of the longest line."""
+    return max(map((BOLD if bold else BODY).width, text.split("\n"))) / 72
 
 
 def wrapped(text: Any, width: float, max_lines: int = 3, bold: bool = False) -> str:
     """Broken into lines of at most `width` inches. What does not fit gives way to an ellipsis."""
-    text = plain(text)[:2000]
-    n_characters = len(text)
-    lines = [text]
-    while (widest := max(inches(line, bold) for line in lines)) > width and n_characters > 2:
-        n_characters = max(int(max(map(len, lines)) * width / widest), 2)
-        lines = textwrap.wrap(text, n_characters, break_on_hyphens=False) or [""]
-        if len(lines) > max_lines:
-            rest = " ".join(lines[max_lines - 1 :])
-            lines[max_lines - 1 :] = [rest[: n_characters - 1].rstrip() + "…"]
-    return "\n".join(lines)
+    block = Block.of(str(text), BOLD if bold else BODY, 72 * width, max_lines)
+    return "\n".join(line for line, _ in block.lines)
+
+
+def conditions_whole(rule: str) -> str:
+    """Keeps a comparison's sign on one line with the words beside it."""
+    return re.sub(" (<=|<|>|=) ", lambda found: unbroken(found[0]), rule)
 
 
 def height_of(*texts: str) -> float:
@@ -71,7 +68,7 @@ def key(figure: Figure, handles: Sequence[Any], labels: Sequence[Any]) -> None:
     """Above the axes, in as many columns as fit. The figure grows to hold it."""
     room = figure.get_figwidth() - 0.2
     texts = [wrapped(label, room - 0.7, 4) for label in labels]
-    widest = max(inches(line) for text in texts for line in text.split("\n"))
+    widest = max(map(inches, texts))
     n_columns = int(np.clip(room // (widest + 0.7), 1, len(texts)))
     legend = figure.legend(
         handles, [" "] * len(texts), loc="outside upper left", ncols=n_columns, handlelength=3
@@ -84,7 +81,14 @@ def key(figure: Figure, handles: Sequence[Any], labels: Sequence[Any]) -> None:
 def number_ticks(axis: Any, most: int = 5, percent: bool = False, whole: bool = False) -> None:
     axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
     if percent:
-        axis.set_major_formatter(PercentFormatter(1, decimals=None))
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.6g}%"))
+    else:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: _number_text(value)))
+
+
+def _number_text(value: float) -> str:
+    """In full, since an offset or a factor in the axis's corner is easily overlooked."""
+    return f"{value:z,.11g}".replace("-", "−")
 
 
 def ratio_ticks(axes: Any, values: np.ndarray) -> None:
@@ -140,19 +144,23 @@ class Rows:
         label_width: float = 2.7,
         gap: float = 0.1,
     ) -> None:
-        texts = [wrapped(text, label_width, 8, k in headings) for k, text in enumerate(labels)]
+        texts = [
+            wrapped(conditions_whole(str(text)), label_width, 8, k in headings)
+            for k, text in enumerate(labels)
+        ]
         heights = np.array([height_of(text or " ") + gap for text in texts])
         self.y, total = heights.cumsum() - heights / 2, heights.sum()
         self.figure = new_figure(total + 0.95, notes=notes)
         self.panels = self.figure.subplots(1, n_panels, sharey=True, squeeze=False)[0]
         self.axes = self.panels[0]
-        self.axes.set_yticks(self.y, texts, size=FONT_SIZE)
+        self.axes.set_yticks(self.y, texts, size=FONT_SIZE, ha="left")
+        widest = max(inches(text, k in headings) for k, text in enumerate(texts))
         self.axes.set_ylim(total, 0)
         for k in headings:
             self.axes.get_yticklabels()[k].set_fontweight("bold")
         for axes in self.panels:
             axes.spines["left"].set_visible(False)
-            axes.tick_params(axis="y", length=0, pad=6)
+            axes.tick_params(axis="y", length=0, pad=72 * widest + 8)
             axes.grid(axis="x")
             number_ticks(axes.xaxis, 5 if n_panels == 1 else 4)
         self._used = dict.fromkeys(self.panels, 0.0)  # inches of text beside each
@@ -160,8 +168,7 @@ class Rows:
     def column(self, heading: str, cells: Sequence[str], axes: Any = None) -> None:
         """Text to the right of a panel, by default the first."""
         axes = axes or self.axes
-        widths = [inches(line, True) for line in heading.split("\n")]
-        self._used[axes] += max(*widths, *map(inches, cells)) + 0.15
+        self._used[axes] += max(inches(heading, True), *map(inches, cells)) + 0.15
         options = {"xytext": (72 * self._used[axes], 0), "textcoords": "offset points"}
         options |= {"xycoords": axes.get_yaxis_transform(), "ha": "right"}
         axes.annotate(heading, (1, 0), va="bottom", weight="bold", annotation_clip=False, **options)

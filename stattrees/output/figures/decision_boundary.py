@@ -77,7 +77,7 @@ def boundary(
     if not is_shaded:
         tinted = [Patch(facecolor=tint, edgecolor="none") for tint in _TINTS[: len(series)]]
         handles = list(zip(tinted, handles, strict=True)) if cases else tinted
-        names = list(series.values())
+        names = [f"{parts.outcome_name(model)} = {label}" for label in series.values()]
     _name_axes(axes, found)
     if len(names) > 1:
         parts.key(figure, handles, names)
@@ -98,7 +98,8 @@ def _cases(study: "Analysis", found: Surface) -> tuple[Any, Any, list[str], str]
     sample, random = study._sample, np.random.default_rng(0)
     positions = [sample.schema.position(own.name, "predictors") for own in found.predictors]
     points = np.column_stack([sample.values(j) for j in positions])
-    known = np.flatnonzero(np.isfinite(points).all(axis=1))
+    low, high = np.transpose([own[[0, -1]] for own in found.edges])
+    known = np.flatnonzero(((points >= low) & (points <= high)).all(axis=1))
     rows = random.permutation(known)[:_MOST_CASES]
     has_levels = np.array([own.scale != "continuous" for own in found.predictors])
     points = points[rows] + has_levels * random.uniform(-0.35, 0.35, (len(rows), 2))
@@ -108,9 +109,12 @@ def _cases(study: "Analysis", found: Surface) -> tuple[Any, Any, list[str], str]
     elif study.model._outcome == "classes" and len(study.model.classes_) <= parts.MOST_SERIES:
         groups, name = sample.classes.codes[rows], parts.outcome_name(study.model)
         names = [f"{name} = {plain(label)}" for label in sample.classes.labels]
-    some = f"a random {len(rows):,} of " * (len(rows) < len(known))
+    note = (
+        f"Points: {len(known):,} of the {len(sample.counts):,} rows have both values on these axes"
+    )
+    some = f", and a random {len(rows):,} are shown" * (len(rows) < len(known))
     spread = ", spread out within each level" * bool(has_levels.any())
-    return points, groups, names, f"Points: {some}the {len(known):,} rows with both values{spread}."
+    return points, groups, names, f"{note}{some}{spread}."
 
 
 def _mark(axes: Any, points: np.ndarray, k: int, on_shades: bool) -> Any:

@@ -46,7 +46,9 @@ def _scale(axes: Any, estimates: np.ndarray, form: str) -> None:
     if form == "ratio":
         parts.ratio_ticks(axes, estimates.ravel())
     else:
-        parts.number_ticks(axes.xaxis, 4, percent=form == "share")
+        parts.number_ticks(axes.xaxis, 5 if form == "share" else 4, percent=form == "share")
+    if form == "share":
+        axes.set_xlim(0, min(1.1 * np.nanmax(estimates), 1) or 1)
     if form in ("ratio", "difference"):
         parts.reference_line(axes, float(form == "ratio"))
 
@@ -72,10 +74,10 @@ def effects(study: "Analysis", cls: Any = None, reference: int | None = None) ->
         parts.shown_of(len(shown), len(table), "largest leaves"),
     ]
     labels = [f"Node {node}: {rule}" for node, rule in shown[["node", "rule"]].to_numpy()]
-    rows = parts.Rows(labels, notes, label_width=2.2)
+    rows = parts.Rows(labels, notes, label_width=2.4)
     _scale(rows.axes, estimates, measure.form)
-    parts.intervals(rows.axes, rows.y, estimates, marker="s")
-    rows.axes.set_xlabel(parts.wrapped(measure.title, 2.6))
+    parts.intervals(rows.axes, rows.y, estimates, marker="s", clip_on=measure.form != "share")
+    rows.axes.set_xlabel(parts.wrapped(measure.title, 3.0))
     sizes = [f"{n:,.0f}" for n in shown["n"]]
     if "events" in shown:
         rows.column("Events/n", [f"{k:,}/{n}" for k, n in zip(shown["events"], sizes, strict=True)])
@@ -112,7 +114,7 @@ def _measure(model: Any, table: pd.DataFrame, cls: Any) -> _Measure:
 
 @styled()
 def interactions(report: "InteractionReport") -> Figure:
-    """For each pair in `Analysis.interactions`, one predictor's effect within the other's groups."""
+    """For each pair in `Analysis.interactions`, one's effect within the other's groups."""
     if report.effects.empty:
         raise InputError(
             "The tree nests no pair of predictors with effects to draw. Plot 'effects' instead."

@@ -50,6 +50,7 @@ def gains(study: "Analysis", cls: Any = None, data: Any = None, by: str | None =
     else:
         _bars(panels[0], table, table["mean"], table["cumulative_mean"])
         panels[0].set_ylabel(parts.wrapped(f"Mean {name}", 2.4))
+    parts.number_ticks(panels[-1].yaxis, 6)
     for axes in panels:
         whole = "the population" if "population" in table else "all cases"
         axes.set(xlim=(0, 1), xlabel=f"Share of {whole}, highest predictions first")

@@ -149,7 +149,7 @@ def level_axis(axes: Any, places: Any, names: list[str], room: float) -> float:
         return max(map(parts.height_of, texts))
     texts = [parts.wrapped(name, 1.4, int(np.clip(room / parts.LINE, 1, 3))) for name in names]
     axes.set_xticks(places, texts, rotation=90, multialignment="right")
-    return max(parts.inches(line) for text in texts for line in text.split("\n"))
+    return max(map(parts.inches, texts))
 
 
 def value_ticks(predictor: Predictor, low: float, high: float, most: int) -> dict[float, str]:
