@@ -177,8 +177,8 @@ class Analysis:
         Parameters
         ----------
         kind : str, optional
-            For a tree: "tree" (the default), "curves", "effects" or "stability". For a forest:
-            "importance" (the default) or "error". For both: "gains", "interactions",
+            For a tree: "tree" (the default), "curves", "effects" or "stability". For an ensemble:
+            "importance" (the default) or a forest's "error". For both: "gains", "interactions",
             "dependence", "calibration", "comparison" or "boundary". A file name in its place
             gets the default figure.
         **options

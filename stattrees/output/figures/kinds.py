@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stattrees.estimators.base import SingleTree
+from stattrees.estimators.forests import RandomForest
 from stattrees.inputs.errors import InputError, listed
 from stattrees.output.figures import charts
 from stattrees.output.figures.style import Figure, save
@@ -71,6 +72,7 @@ def _recipes(study: "Analysis") -> dict[str, _Recipe]:
     model = study.model
     recipes = (_FOR_TREES if isinstance(model, SingleTree) else _FOR_ENSEMBLES) | _FOR_ANY_MODEL
     unsuited = ["gains" if model._outcome == "survival" else "curves"]
+    unsuited += [] if isinstance(model, RandomForest) else ["error"]
     if study.roles.treatment is not None:
         unsuited = ["curves", "gains", "interactions", "dependence", "comparison", "boundary"]
     return {kind: recipe for kind, recipe in recipes.items() if kind not in unsuited}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stattrees.estimators.base import SingleTree
+from stattrees.estimators.forests import RandomForest
 from stattrees.inputs.columns import plain
 from stattrees.output.figures import chart_parts as parts
 from stattrees.output.figures.style import ACCENT, DASHES, FONT_SIZE, RULE, TINT, Figure, styled
@@ -33,7 +34,8 @@ def gains(study: "Analysis", cls: Any = None, data: Any = None, by: str | None =
         name = f"cases with {name} = {plain(model.classes_[1] if cls is None else cls)}"
     else:
         name = f"total {name}" if "gain" in table else name
-    basis = "Training cases, which flatter the model." if is_tree else "Out-of-bag predictions."
+    basis = "Training cases, which flatter the model."
+    basis = "Out-of-bag predictions." if isinstance(model, RandomForest) else basis
     notes = [basis if data is None else "Held-out cases.", "Dashed: choosing cases at random."]
     figure = parts.new_figure(3.3, notes=[*notes, "Bars carry node numbers." * (by == "leaf")])
     panels = figure.subplots(1, 1 + ("gain" in table), squeeze=False)[0]

@@ -33,12 +33,12 @@ def importance(table: pd.DataFrame, top: int = 20) -> Figure:
     value, margin = shown["importance"], 2 * shown["standard_error"]
     parts.reference_line(rows.axes, 0)
     parts.intervals(rows.axes, rows.y, np.column_stack([value, value - margin, value + margin]))
-    rows.axes.set_xlabel("Rise in out-of-bag loss when the predictor is permuted")
+    rows.axes.set_xlabel("Rise in the loss on unseen cases when the predictor is permuted")
     return rows.figure
 
 
 def leading_predictors(study: "Analysis") -> list[Any]:
-    """A tree's from the root down, or a forest's by importance."""
+    """A tree's from the root down, or another model's by importance."""
     is_tree = isinstance(study.model, SingleTree)
     ranked = (study.nodes() if is_tree else study.importance())["predictor"].dropna().tolist()
     return list(dict.fromkeys(ranked))
