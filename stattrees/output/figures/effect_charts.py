@@ -32,7 +32,7 @@ def _interval_text(estimate: np.ndarray, form: str) -> str:
         if form == "share":
             return percent(value)
         if form == "ratio":
-            return f"{value:.2f}" if 0.05 < value < 100 else rounded(value, 2)
+            return f"{value:.2f}" if 0.1 <= value < 100 else rounded(value, 2)
         return to_precision(value, (estimate[2] - estimate[1]) / 2)
 
     if not np.isfinite(estimate[0]):
@@ -153,7 +153,9 @@ def interactions(report: "InteractionReport") -> Figure:
     cells = np.full(len(labels), "", object)
     cells[np.isin(rows.y, y)] = [_interval_text(row, form) for row in adjusted]
     rows.column("Adjusted (95% CI)", cells.tolist())
-    rows.axes.set_xlabel(report.scale.capitalize())
+    compared = "" if has_classes else table["outcome"].iloc[0]
+    outcome = dict.fromkeys(filter(None, [report.outcome_name, compared]))
+    rows.axes.set_xlabel(parts.wrapped(f"{report.scale.capitalize()} ({': '.join(outcome)})", 2.6))
     parts.key(rows.figure, handles, ["Unadjusted", "Adjusted for the other predictors"])
     return rows.figure
 
