@@ -79,7 +79,7 @@ def key(figure: Figure, handles: Sequence[Any], labels: Sequence[Any]) -> None:
 
 
 def number_ticks(axis: Any, most: int = 5, percent: bool = False, whole: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3))
     if percent:
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.6g}%"))
     else:

@@ -35,7 +35,7 @@ def curves(study: "Analysis", nodes: Any = None, bands: bool | None = None) -> F
     tables = [model.curve(node) for node in chosen]
     name = "incidence" if "incidence" in tables[0] else "survival"
     end = max(table["time"].iloc[-1] for table in tables) or 1.0
-    ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, end))
+    ticks = np.array(MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, end))
     ticks = np.array([float(f"{tick:.12g}") for tick in ticks[ticks <= end]])
     columns = model.estimates_.columns(np.array(chosen), ticks.tolist())
     bands = len(chosen) <= _MOST_BANDS if bands is None else bands

@@ -171,5 +171,9 @@ def _number_axis(axes: Any, predictor: Predictor, x: np.ndarray, room: float) ->
     if len(known) < len(x):
         ticks[high + 0.3 * span], end = "missing", high + 0.45 * span
     axes.set_xlim(low - 0.05 * span, end)
-    gap = np.diff(list(ticks)).min(initial=span) / (end - low + 0.05 * span)
-    return level_axis(axes, list(ticks), list(ticks.values()), 1.15 * room * gap)
+    places, texts = list(ticks), list(ticks.values())
+    gaps = room * np.diff(places) / (end - low + 0.05 * span)
+    widths = np.array([parts.inches(text) for text in texts])
+    is_crowded = (gaps < (widths[1:] + widths[:-1]) / 2).any()
+    axes.set_xticks(places, texts, rotation=90 * is_crowded)
+    return widths.max() if is_crowded else parts.LINE
