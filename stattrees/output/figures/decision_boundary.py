@@ -49,7 +49,9 @@ def boundary(
     is_shaded = found.classes is None or len(series) == 1
     if found.classes is not None and len(model.classes_) > parts.MOST_SERIES and cls is None:
         raise InputError(f"{len(series)} classes cannot be told apart. Name one with cls.")
-    points, groups, names, about_cases = _cases(study, found) if cases else (None, None, [], "")
+    points, groups, names, about_cases = _cases(study, found)
+    if not cases:
+        names, about_cases = [], ""
     has_steps = found.classes is None and isinstance(model, SingleTree)
     notes = [
         "Lines: where the predicted class changes." * (found.classes is not None),
@@ -59,14 +61,18 @@ def boundary(
     figure = parts.new_figure(4.6, notes=notes)
     axes, shade = figure.subplots(), found.predictions[:, :, column]
     if is_shaded:
-        limits = {} if found.classes is None else {"vmin": 0, "vmax": 1}
+        limits: dict[str, Any] = {} if found.classes is None else {"vmin": 0, "vmax": 1}
         mesh = axes.pcolormesh(*found.edges, shade.T, cmap=_SHADES, rasterized=True, **limits)
         bar = figure.colorbar(mesh, aspect=30, pad=0.02)
         bar.set_label(parts.wrapped(series[column] if model._outcome == "survival" else title, 3))
         parts.number_ticks(bar.ax.yaxis, percent=model._outcome != "numbers")
     else:
         assert found.classes is not None
-        tints = {"cmap": ListedColormap(_TINTS), "vmin": -0.5, "vmax": len(_TINTS) - 0.5}
+        tints: dict[str, Any] = {
+            "cmap": ListedColormap(_TINTS),
+            "vmin": -0.5,
+            "vmax": len(_TINTS) - 0.5,
+        }
         axes.pcolormesh(*found.edges, found.classes.T, rasterized=True, **tints)
     if found.classes is not None or has_steps:
         regions = shade.round(12) if found.classes is None else found.classes

@@ -15,7 +15,7 @@ from stattrees.output.numbers import rounded
 if TYPE_CHECKING:
     from stattrees.analysis.study import Analysis
 
-_CHANCE = {"color": RULE, "linestyle": DASHES[1], "linewidth": 0.8}
+_CHANCE: dict[str, Any] = {"color": RULE, "linestyle": DASHES[1], "linewidth": 0.8}
 
 
 @styled()

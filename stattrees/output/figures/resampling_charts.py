@@ -1,6 +1,6 @@
 """What resampling shows: how stable a tree is, and how models compare."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,10 @@ def stability(result: "Stability", top: int = 12) -> Figure:
     ]
     rows = parts.Rows(labels, notes, headings=headings, gap=0.06)
     table, y = pd.concat([predictors, cuts]), np.delete(rows.y, headings)
-    looks = [{"facecolor": TINT, "edgecolor": ACCENT, "linewidth": 0.4}, {"facecolor": ACCENT}]
+    looks: list[dict[str, Any]] = [
+        {"facecolor": TINT, "edgecolor": ACCENT, "linewidth": 0.4},
+        {"facecolor": ACCENT},
+    ]
     for column, look in zip(("anywhere", "at_root"), looks, strict=True):
         rows.axes.barh(y, table[column], 0.13, **look)
     rows.axes.set(xlim=(0, 1), xlabel="Share of the subsamples' trees")
