@@ -183,19 +183,19 @@ class Cases:
         repeated = np.repeat(np.arange(len(self.rows)), self.counts.astype(np.intp))
         return replace(self._take(repeated), counts=np.ones(len(repeated)))
 
-    def subsample(self, share: float, seed: int = 0) -> "Cases":
+    def subsample(self, share: float, seed: int = 0, balanced: bool = True) -> "Cases":
         """A share of the cases, or of each stratum's clusters, drawn without replacement."""
         if share >= 1 or not (self.design and self.design.clustered):
-            return self.thinned(share, seed)
+            return self.thinned(share, seed, balanced)
         draw = DesignDraw.of(self.design, self.counts, replace=False)
         return self.with_counts(draw._replace(size=max(round(share * draw.size), 1)).counts(seed))
 
-    def thinned(self, share: float, seed: int = 0) -> "Cases":
-        """A share of the cases, from all clusters alike."""
+    def thinned(self, share: float, seed: int = 0, balanced: bool = True) -> "Cases":
+        """A share of the cases, from all clusters alike. If `balanced`, of each class or status."""
         if share >= 1:
             return self
-        strata, random = outcome_strata(self.outcome), np.random.default_rng(seed)
-        return self.with_counts(draw_share(self.counts, strata, share, random))
+        strata = outcome_strata(self.outcome) if balanced else np.zeros(len(self.counts))
+        return self.with_counts(draw_share(self.counts, strata, share, np.random.default_rng(seed)))
 
     def folds(self, n_folds: int, seed: int = 0) -> Iterator[tuple["Cases", "Cases"]]:
         """Training and test cases. Each case is tested once.

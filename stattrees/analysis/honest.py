@@ -71,7 +71,8 @@ class HeldOut:
 def honest(study: "Analysis", share: float, random_state: int) -> HeldOut:
     study._tree("honest")
     cases, seed = Cases.of(study), settings.whole_number("random_state", random_state, 0)
-    held = cases.subsample(settings.share("share", share), seed)
+    # Balancing the outcome would tie the two parts together, and make intervals cover too often.
+    held = cases.subsample(settings.share("share", share), seed, balanced=False)
     if not 0 < held.n < cases.n:
         raise InputError(f"share is {share!r}, which leaves one part without cases. Try 0.5.")
     grown = cases.without(held).refit()
