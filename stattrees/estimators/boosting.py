@@ -170,9 +170,8 @@ class BoostedClassifier(Classifier, Boosted):
     def _sample(self, X: Any, y: Any, freq_weight: Any = None, **options: Any) -> Sample:
         if getattr(self.estimator, "scales", None):
             raise InputError("Give scales to BoostedClassifier itself, not to its estimator.")
-        return super()._sample(
-            X, y, freq_weight, missing=getattr(self.estimator, "missing", "branch"), **options
-        )
+        missing = getattr(self.estimator, "missing", "branch")
+        return super()._sample(X, y, freq_weight, **{"missing": missing} | options)
 
     def _fit(self, sample: Sample) -> None:
         self.classes_ = sample.classes.labels

@@ -52,7 +52,7 @@ class ImpurityTree(WeightedModel, SingleTree):
 
     def _sample(self, X: Any, y: Any, freq_weight: Any = None, **options: Any) -> Sample:
         missing = one_of("missing", self.missing, MISSING)
-        return super()._sample(X, y, freq_weight, missing=missing, **options)
+        return super()._sample(X, y, freq_weight, **{"missing": missing} | options)
 
     def surrogates(self, node: int = 0) -> pd.DataFrame:
         """The splits that stand in for a node's own where its predictor is missing, best first."""

@@ -14,7 +14,7 @@ _MOST_PREDICTORS = 20
 _SCORES = {"classes": "accuracy", "numbers": "R-squared", "survival": "concordance"}
 
 
-def _heading(model: Any) -> list[str]:
+def forest_heading(model: Any) -> list[str]:
     used = model.settings_
     sizes = [
         counted(used["n_cases"], "case"),
@@ -86,7 +86,7 @@ def _importance(table: pd.DataFrame) -> list[str]:
     return ["", *lines]
 
 
-def _footnote(outcome: str, times: Sequence[float]) -> str:
+def importance_footnote(outcome: str, times: Sequence[float]) -> str:
     loss = "squared error" if outcome == "numbers" else "Brier score"
     text = f"Importance is the rise in a tree's out-of-bag {loss} when a predictor is permuted."
     if outcome == "survival":
@@ -100,7 +100,7 @@ def forest_text(model: Any) -> str:
     kept = []
     if hasattr(model, "oob_score_"):
         kept = [f"Out-of-bag {_SCORES[model._outcome]}: {model.oob_score_:.3f}"]
-    return "\n".join([*_heading(model), *kept, *notices_text(model.notices_)])
+    return "\n".join([*forest_heading(model), *kept, *notices_text(model.notices_)])
 
 
 def forest_study_text(
@@ -114,5 +114,5 @@ def forest_study_text(
     if results:
         body = [*_accuracy(model, results[0]), *_importance(results[1])]
         body += legend(model, results[1]["predictor"].head(_MOST_PREDICTORS))
-        body += ["", _footnote(model._outcome, times)]
-    return "\n".join([*_heading(model), *body, *notices_text(notices)])
+        body += ["", importance_footnote(model._outcome, times)]
+    return "\n".join([*forest_heading(model), *body, *notices_text(notices)])

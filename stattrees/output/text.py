@@ -24,7 +24,7 @@ from stattrees.tree.tree import Tree
 WIDTH = 100
 _LABEL_WIDTH = 44
 _CLASS_WIDTH = 24
-_LONGEST_CUT = 9  # characters; a longer one is rounded
+LONGEST_CUT = 9  # characters; a longer one is rounded
 _MOST_VALUE_LABELS = 7
 _MOST_CLASSES = 5  # with more, only the predicted class is shown
 
@@ -46,7 +46,7 @@ _DESIGN_TEST_NAMES = {
     "survival": "design-based log-rank tests (chi2 / df is referred to F)",
 }
 # How a criterion is named in a sentence, and beside its value.
-_CRITERIA = {
+CRITERIA = {
     "gini": ("the Gini index", "Gini decrease"),
     "entropy": ("information gain", "gain in bits"),
     "gain_ratio": ("the gain ratio", "gain ratio"),
@@ -89,7 +89,7 @@ def paragraph(text: str, indent: str = "") -> str:
 
 
 def _criterion_sentence(model: Any) -> str:
-    sentences = [f"Grown by {_CRITERIA[model.criterion][0]}, without tests."]
+    sentences = [f"Grown by {CRITERIA[model.criterion][0]}, without tests."]
     if getattr(model, "pruning_", None) is not None:
         n_used, n_folds = model.folds_
         part = "" if n_used == n_folds else f" (stopped after {counted(n_used, 'fold')})"
@@ -103,12 +103,12 @@ def _criterion_sentence(model: Any) -> str:
     return " ".join(filter(None, [*sentences, _MISSING.get(model.tree_.missing)]))
 
 
-def _domains(model: Any) -> Domains | None:
+def domains_of(model: Any) -> Domains | None:
     """None unless the tree was grown under a survey design."""
     return getattr(model.estimates_, "domains", None)
 
 
-def _design_sentence(domains: Domains) -> str:
+def design_sentence(domains: Domains) -> str:
     units = counted(domains.n_clusters, "cluster") if domains.n_clusters else "no clusters"
     freedom = counted(domains.df[0], "degree of freedom", "degrees of freedom")
     return (
@@ -128,7 +128,7 @@ def method_sentence(model: Any) -> str:
         )
     test = getattr(model, "test_", model.test)
     tests = _TEST_NAMES[test]
-    if _domains(model):
+    if domains_of(model):
         tests = (
             f"design-based {tests}" if test == "mean_scores" else _DESIGN_TEST_NAMES[model._outcome]
         )
@@ -153,19 +153,19 @@ def test_text(node: Any, log_p_raw: float | None = None, is_log_rank: bool = Fal
     return f"{test}, adjusted p {p_text(node.log_p_adjusted)}{basis}"
 
 
-def _note(model: Any, node: Any) -> str:
+def node_note(model: Any, node: Any) -> str:
     tree, adjusted = model.tree_, getattr(model, "adjust", None) != "none"
     if not tree.is_leaf[node.node]:
         if is_score(tree.evidence[node.node]):
             if math.isnan(node.statistic):
                 return f"split on {node.predictor}: chosen before pruning added cases to this node"
-            name = _CRITERIA[model.criterion][1]
+            name = CRITERIA[model.criterion][1]
             return f"split on {node.predictor}: {name} = {rounded(node.statistic)}"
         verb = "forced" if node.decided_by == "forced" else "split"
         found = tree.evidence[node.node]
         searched = found["n_categories"] > 0  # not so for a given `Split`
         log_p_raw = None if adjusted and searched else found["log_p_raw"]
-        test = test_text(node, log_p_raw, model._outcome == "survival" and bool(_domains(model)))
+        test = test_text(node, log_p_raw, model._outcome == "survival" and bool(domains_of(model)))
         return f"{verb} on {node.predictor}: {test}"
     note = f"leaf: {node.stop_reason}"
     if node.node in tree.candidates and not isinstance(model, ImpurityTree):
@@ -288,7 +288,7 @@ def _effect_cells(estimates: EffectEstimates, nodes: np.ndarray) -> dict[str, li
     }
 
 
-def _outcome_notes(model: Any) -> list[str]:
+def outcome_notes(model: Any) -> list[str]:
     """What a reader must know of the estimates, for the kinds of tree that need it."""
     estimates, leaves = model.estimates_, model.tree_.leaves
     if isinstance(estimates, EffectEstimates):
@@ -307,7 +307,7 @@ def _outcome_notes(model: Any) -> list[str]:
     return []
 
 
-def _estimate_cells(model: Any, times: Sequence[float]) -> dict[str, list[str]]:
+def estimate_cells(model: Any, times: Sequence[float]) -> dict[str, list[str]]:
     estimates, nodes = model.estimates_, np.arange(len(model.tree_))
     if isinstance(estimates, EffectEstimates):
         return _effect_cells(estimates, nodes)
@@ -320,7 +320,7 @@ def _estimate_cells(model: Any, times: Sequence[float]) -> dict[str, list[str]]:
     return _survival_cells(estimates, nodes, times)
 
 
-def _design_cells(model: Any, cells: dict[str, list[str]]) -> dict[str, list[str]]:
+def design_cells(model: Any, cells: dict[str, list[str]]) -> dict[str, list[str]]:
     """The estimates' cells, after the population and before the base."""
     columns = model.estimates_.columns(np.arange(len(model.tree_)))
     for node in np.flatnonzero(columns["design_df"] == 0):
@@ -345,14 +345,14 @@ def _outline(tree: Tree) -> Iterator[tuple[int, str, str]]:
         yield node, stem, trunks[node] + ("   " if tree.is_leaf[node] else "|  ")
 
 
-def _short_edge_labels(tree: Tree) -> list[str]:
+def short_edge_labels(tree: Tree) -> list[str]:
     names = np.array([predictor.name for predictor in tree.schema.predictors])
     bounded = names[tree.nodes["predictor"][tree.parent]]
     cuts = {name: tree.nodes["upper"][bounded == name] for name in np.unique(bounded)}
 
     def cut_text(predictor: Predictor, cut: float) -> str:
         exact = predictor.label(cut)
-        if len(exact) <= _LONGEST_CUT or predictor.kind in ("date", "duration"):
+        if len(exact) <= LONGEST_CUT or predictor.kind in ("date", "duration"):
             return exact
         return min(exact, short_cut(cut, cuts[predictor.name]), key=len)
 
@@ -373,7 +373,7 @@ def _body(model: Any, edges: list[str], cells: dict[str, list[str]]) -> list[str
     lines = [row("node", list(cells))]
     for node, stem, trunk in outline:
         lines.append(row(stem + labels[node][0], [texts[node] for texts in cells.values()]))
-        note = _note(model, nodes[node])
+        note = node_note(model, nodes[node])
         notes = _wrapped(note, max(WIDTH - len(trunk), 80), "  ")
         lines += [f"{trunk} {text}" for text in labels[node][1:] + notes]
     return lines
@@ -387,12 +387,12 @@ def legend(model: Any, shown: Iterable[str]) -> list[str]:
     """The variable labels of the outcome and the predictors shown, and labels of their numbers."""
     predictors = {predictor.name: predictor for predictor in model.schema_.predictors}
     entries = [(model.outcome_name_, model.schema_.outcome_label)]
-    entries += [(name, _meaning(predictors[name])) for name in dict.fromkeys(shown)]
+    entries += [(name, meaning_of(predictors[name])) for name in dict.fromkeys(shown)]
     lines = [paragraph(f"- {name}: {text}", "  ") for name, text in entries if text]
     return ["", "Variables", *lines] if lines else []
 
 
-def _meaning(predictor: Predictor) -> str:
+def meaning_of(predictor: Predictor) -> str:
     numbers = [
         f"{code} = {text}"
         for code, text in (predictor.value_labels if predictor.scale == "continuous" else ())
@@ -431,9 +431,9 @@ def _footnotes(tree: Tree, body: str, cuts_are_rounded: bool) -> list[str]:
 
 def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[float] = ()) -> str:
     tree = model.tree_
-    cells, domains = _estimate_cells(model, times), _domains(model)
+    cells, domains = estimate_cells(model, times), domains_of(model)
     if domains:
-        cells = _design_cells(model, cells)
+        cells = design_cells(model, cells)
     counts = as_counts(tree.nodes["n"])
     decimals = int(counts.dtype.kind == "f")
     cells = {"n": [f"{n:,.{decimals}f}" for n in counts]} | cells
@@ -442,9 +442,9 @@ def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[
         counted(sum(not predictor.ignored for predictor in tree.schema.predictors), "predictor"),
         counted(len(tree.leaves), "leaf", "leaves"),
     ]
-    edges = _short_edge_labels(tree)
+    edges = short_edge_labels(tree)
     body = "\n".join(_body(model, edges, cells))
-    footnotes = [*map(paragraph, _outcome_notes(model) + basis_notes(model))]
+    footnotes = [*map(paragraph, outcome_notes(model) + basis_notes(model))]
     footnotes += _footnotes(tree, body, edges != edge_labels(tree))
     if domains and any(text.endswith("*") for text in cells["eff. n "]):
         footnotes.append(
@@ -454,7 +454,7 @@ def tree_text(model: Any, notices: Sequence[str] | None = None, times: Sequence[
     return "\n".join(
         [
             paragraph(f"{type(model).__name__} for {model.outcome_name_}: {', '.join(sizes)}"),
-            *([paragraph(_design_sentence(domains))] if domains else []),
+            *([paragraph(design_sentence(domains))] if domains else []),
             paragraph(method_sentence(model)),
             "",
             body,

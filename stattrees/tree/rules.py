@@ -33,7 +33,7 @@ class Condition:
 
     def text(self, predictor: Predictor, cut_text: CutText = Predictor.label) -> str:
         name, valid = predictor.name, self._valid_text(predictor, cut_text)
-        missing = " or ".join(_missing_words(predictor))
+        missing = " or ".join(missing_words(predictor))
         if valid is None:
             return f"{name} is {missing}"
         return f"{valid} or {missing}" if self.missing else valid
@@ -55,7 +55,7 @@ class Condition:
         if self.low >= self.high or self.levels == frozenset():
             return None
         if self.levels is None and (self.low, self.high) == (-math.inf, math.inf):
-            words = _missing_words(predictor)
+            words = missing_words(predictor)
             return f"{name} is {'neither' if words[1:] else 'not'} {' nor '.join(words)}"
         if predictor.scale != "continuous":
             labels = [predictor.label(k) for k in self.members(predictor)]
@@ -71,7 +71,7 @@ class Condition:
         return f"{cut_text(predictor, self.low)} < {name} <= {cut_text(predictor, self.high)}"
 
 
-def _missing_words(predictor: Predictor) -> list[str]:
+def missing_words(predictor: Predictor) -> list[str]:
     """Missing codes float together, so a rule names every kind that the training data had."""
     words = [text if text == "missing" else _quoted(text) for text in predictor.missing_labels]
     return words or ["missing"]

@@ -6,8 +6,8 @@ from typing import Any
 
 from stattrees.inputs.schema import Predictor
 from stattrees.output.numbers import p_text, rounded, short_cut
-from stattrees.output.text import _CRITERIA, _LONGEST_CUT
-from stattrees.tree.rules import Condition, _missing_words
+from stattrees.output.text import CRITERIA, LONGEST_CUT
+from stattrees.tree.rules import Condition, missing_words
 from stattrees.tree.tables import is_score
 from stattrees.tree.tree import Tree
 
@@ -40,7 +40,7 @@ def evidence_text(model: Any, node: int) -> str:
     if is_score(found):
         if math.isnan(found["statistic"]):
             return "chosen before pruning"
-        return f"{_CRITERIA[model.criterion][1]} {unbroken('= ' + rounded(found['statistic'], 3))}"
+        return f"{CRITERIA[model.criterion][1]} {unbroken('= ' + rounded(found['statistic'], 3))}"
     searched = found["n_categories"] > 0  # not so for a given `Split`
     log_p = found["log_p_adjusted" if searched else "log_p_raw"]
     p = unbroken("p < 0.001" if log_p < math.log(0.001) else f"p {p_text(log_p)}")
@@ -51,7 +51,7 @@ def edge_text(tree: Tree, node: int, conditions: dict[int, Condition]) -> str:
     """The values that lead to a node. The predictor is named in the node above."""
     j = int(tree.nodes["predictor"][tree.parent[node]])
     predictor, condition = tree.schema.predictors[j], conditions[j]
-    missing = " or ".join(_missing_words(predictor))
+    missing = " or ".join(missing_words(predictor))
     if condition.low >= condition.high or condition.levels == frozenset():
         return missing
     if condition.levels is None and (condition.low, condition.high) == (-math.inf, math.inf):
@@ -69,7 +69,7 @@ def _range_text(tree: Tree, j: int, condition: Condition) -> str:
 
     def bound(sign: str, cut: float) -> str:
         text = predictor.label(cut)
-        if len(text) > _LONGEST_CUT and predictor.kind not in ("date", "duration"):
+        if len(text) > LONGEST_CUT and predictor.kind not in ("date", "duration"):
             text = min(text, short_cut(cut, cuts), key=len)
         meaning = dict(predictor.value_labels).get(cut)
         return unbroken(f"{sign} ") + text + (f" ({meaning})" if meaning else "")

@@ -36,7 +36,7 @@ def rules(results: Results) -> Iterator[Block]:
 def importance(results: Results) -> Iterator[Block]:
     table = results.importance()
     if results.is_forest:
-        meaning = forest_text._footnote(results.model._outcome, results.given_times)
+        meaning = forest_text.importance_footnote(results.model._outcome, results.given_times)
         yield Text(" ".join(meaning.split()))
         yield Chart("Permutation importance", lambda: charts().importance(table))
     else:

@@ -122,7 +122,7 @@ def _estimates(results: Results) -> Iterator[str]:
         what = f"Kaplan-Meier estimates with 95% {kind} intervals on the log scale"
     yield f"Leaves are described by {what}."
     if survey:
-        yield text._design_sentence(estimates.domains)
+        yield text.design_sentence(estimates.domains)
     if len(model.tree_) > 1:
         table = results.found("leaves")
         if results.has_curves and table is not None and "reference" in table:
@@ -144,7 +144,7 @@ def _checks(results: Results) -> Iterator[str]:
 
 def _forest(results: Results) -> Iterator[str]:
     yield f"The forest has {counted(len(results.model.forest_.members), 'tree')}."
-    yield " ".join(forest_text._heading(results.model)[1].split())
+    yield " ".join(forest_text.forest_heading(results.model)[1].split())
     if results.found("importance") is not None:
         yield "Accuracy and permutation importance were estimated out of bag."
 

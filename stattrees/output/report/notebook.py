@@ -14,15 +14,15 @@ _MOST_NODES = 60
 
 def _tree(model: Any) -> list[Block]:
     branches = outline(model, node_cells(model), _MOST_NODES, with_candidates=False)
-    notes = text._outcome_notes(model)
-    if domains := text._domains(model):
-        notes.append(text._design_sentence(domains))
+    notes = text.outcome_notes(model)
+    if domains := text.domains_of(model):
+        notes.append(text.design_sentence(domains))
     notes += text.basis_notes(model)
     return [Text(text.method_sentence(model)), *branches, *map(note, notes)]
 
 
 def _forest(model: Any) -> list[Block]:
-    blocks: list[Block] = [Text(forest_text._heading(model)[1])]
+    blocks: list[Block] = [Text(forest_text.forest_heading(model)[1])]
     if hasattr(model, "oob_score_"):
         score = forest_text._SCORES[model._outcome]
         blocks.append(Text(f"Out-of-bag {score}: {model.oob_score_:.3f}"))

@@ -19,9 +19,9 @@ _MOST_CANDIDATES = 10
 
 def node_cells(model: Any, times: Sequence[float] = ()) -> pd.DataFrame:
     """Each node's size and estimates, worded as in the printout."""
-    cells = text._estimate_cells(model, times)
-    if text._domains(model):
-        cells = text._design_cells(model, cells)
+    cells = text.estimate_cells(model, times)
+    if text.domains_of(model):
+        cells = text.design_cells(model, cells)
     counts = as_counts(model.tree_.nodes["n"])
     sizes = [f"{n:,.{int(counts.dtype.kind == 'f')}f}" for n in counts]
     return pd.DataFrame({"n": sizes} | {name.strip(): own for name, own in cells.items()})
@@ -38,7 +38,7 @@ def candidates_table(model: Any, node: int) -> Table | None:
     shown = top[["predictor"]].assign(best_groups=top["groups"].fillna("no split"))
     statistics = top["statistic"].map(rounded, na_action="ignore")
     if isinstance(model, ImpurityTree):
-        shown[text._CRITERIA[model.criterion][1]] = statistics
+        shown[text.CRITERIA[model.criterion][1]] = statistics
     else:
         shown = shown.assign(statistic=statistics, df=top["df"])
         name = "p" if getattr(model, "adjust", None) == "none" else "adjusted p"
@@ -53,7 +53,7 @@ def outline(
     tree, shown, labels = (
         model.tree_,
         shown_nodes(model, most),
-        text._short_edge_labels(model.tree_),
+        text.short_edge_labels(model.tree_),
     )
     branches: list[Branch] = []
     for row in model.nodes().head(len(shown)).itertuples():
@@ -62,7 +62,7 @@ def outline(
             node,
             labels[node],
             [(str(name), cell) for name, cell in cells.iloc[node].items()],
-            text._note(model, row),
+            text.node_note(model, row),
             row.rule,
             candidates_table(model, node) if with_candidates else None,
             n_hidden=sum(child not in shown for child in tree.children(node)),

@@ -43,7 +43,7 @@ def data(results: Results) -> Iterator[Block]:
     ]
     for own in schema.predictors:
         role = f"not tried: {own.ignored}" if own.ignored else "predictor"
-        records.append((own.name, role, own.scale, text._meaning(own) or None))
+        records.append((own.name, role, own.scale, text.meaning_of(own) or None))
     columns = pd.DataFrame(records, columns=["column", "role", "scale", "label"])
     yield Table("Columns", columns.dropna(axis=1, how="all"), folded=len(columns) > 15)
 

@@ -66,7 +66,7 @@ def _hazard_ratios(table: pd.DataFrame, name: str) -> list[str]:
 
 
 def leaves(results: Results) -> Iterator[Block]:
-    table, notes = results.leaves(), text._outcome_notes(results.model)
+    table, notes = results.leaves(), text.outcome_notes(results.model)
     cells = results.cells.iloc[table["node"]].reset_index(drop=True)
     shown = pd.concat([table[["node", "rule"]], cells], axis=1)
     if results.has_curves and len(table) > 1:
