@@ -26,6 +26,8 @@ import stattrees as st
 N_TEST = 10_000
 TIMES = np.arange(1, 11) * 60.0
 SETTINGS = {"n_estimators": 100, "min_samples_leaf": 15, "random_state": 0}
+# By default a survival forest draws fewer cases than its peers and stops weak splits.
+EQUAL_WORK = {"max_samples": 0.632, "alpha": None}
 JOBS = {
     "2,000 × 20": {"n_rows": 2000, "all_peers": True},
     "20,000 × 20": {"n_rows": 20_000, "all_peers": True},
@@ -63,13 +65,17 @@ def survival_rows(peers_python, job, n_rows, tied=True, all_peers=False, **shape
     X_test, eta_test = synthetic.table(N_TEST if X.shape[1] < 100 else 2000, seed=2, **shape)
     y, y_test = synthetic.survival(eta, tied), synthetic.survival(eta_test, tied, seed=3)
     n_tried = math.ceil(math.sqrt(X.shape[1]))
-    forest = st.RandomSurvivalForest(max_features=n_tried, **SETTINGS)
-    ours = {
-        "fit": seconds(lambda: forest.fit(X, y), 2),
-        "predict": seconds(lambda: forest.predict(X_test), 2),
-        "curves": seconds(lambda: forest.predict_survival(X_test, TIMES), 2),
-        "risk": forest.predict(X_test),
-    }
+
+    def timed(work):
+        forest = st.RandomSurvivalForest(max_features=n_tried, **SETTINGS, **work)
+        return {
+            "fit": seconds(lambda: forest.fit(X, y), 2),
+            "predict": seconds(lambda: forest.predict(X_test), 2),
+            "curves": seconds(lambda: forest.predict_survival(X_test, TIMES), 2),
+            "risk": forest.predict(X_test),
+        }
+
+    ours = timed(EQUAL_WORK)
     with tempfile.TemporaryDirectory() as folder:
         arrays = {"X": as_numbers(X), "X_test": as_numbers(X_test), "times": TIMES}
         path = Path(folder, "data.npz")
@@ -78,7 +84,9 @@ def survival_rows(peers_python, job, n_rows, tied=True, all_peers=False, **shape
         output = subprocess.check_output(
             [peers_python, script, path, "all" if all_peers else "one"]
         )
-    results = {"**stattrees**": ours} | json.loads(output.splitlines()[-1])
+    results = {"**stattrees**": ours, "stattrees, default draws": timed({})} | json.loads(
+        output.splitlines()[-1]
+    )
     if all_peers:
         data = X.assign(time=y["time"], event=y["event"].astype(int))
         results |= in_r(R_FORESTS, data=data, test=pd.DataFrame(X_test))
@@ -133,7 +141,8 @@ import resource, time, synthetic, stattrees as st
 X, eta = synthetic.table(1_000_000)
 y = synthetic.survival(eta, tied=False)
 start = time.process_time()
-st.RandomSurvivalForest(n_estimators=100, min_samples_leaf=15, max_features=5).fit(X, y)
+st.RandomSurvivalForest(n_estimators=100, min_samples_leaf=15, max_features=5,
+    max_samples=0.632, alpha=None).fit(X, y)
 print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
 """
 
@@ -142,7 +151,13 @@ def scaling_rows():
     X, eta = synthetic.table(100_000)
     y = synthetic.survival(eta)
     one, two = (
-        seconds(lambda n=n: st.RandomSurvivalForest(n_jobs=n, **SETTINGS).fit(X, y), 2, time.time)
+        seconds(
+            lambda n=n: st.RandomSurvivalForest(
+                n_jobs=n, max_features=5, **SETTINGS, **EQUAL_WORK
+            ).fit(X, y),
+            2,
+            time.time,
+        )
         for n in (1, 2)
     )
     yield "100,000 rows, one thread and two", f"{one:.2f} s and {two:.2f} s: {one / two:.2f}×"

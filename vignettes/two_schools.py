@@ -41,7 +41,7 @@ rivals = {
     "forest": st.ForestClassifier(**forest),
     "boosting": st.BoostedClassifier(),
 }
-study.compare(rivals).drop(columns="seconds")
+study.compare(rivals).drop(columns="fit_seconds")
 
 # %% [markdown]
 # With three predictors there is little to choose between them in accuracy. They differ in shape: a
