@@ -76,16 +76,14 @@ def test_adaboost_improves_on_each_kind_of_tree(base, algorithm, monkeypatch):
     assert len(calls) <= 2
 
 
-def test_early_stopping_keeps_the_best_round():
-    X, y = table()
+def test_early_stopping_prevents_overfitting():
+    X, y = table(3000)
+    y = y + np.random.default_rng(1).normal(0, 2, len(y))
     settings = {"n_estimators": 400, "learning_rate": 0.5, "random_state": 0}
-    stopped = st.BoostedRegressor(n_iter_no_change=10, validation_fraction=0.25, **settings).fit(
-        X, y
-    )
+    stopped = st.BoostedRegressor(n_iter_no_change=10, **settings).fit(X[:1000], y[:1000])
+    unchecked = st.BoostedRegressor(**settings).fit(X[:1000], y[:1000])
     assert stopped.n_estimators_ == len(stopped.ensemble_.trees) < 50
-    assert stopped.score(*table(seed=1)) > st.BoostedRegressor(**settings).fit(X, y).score(
-        *table(seed=1)
-    )
+    assert stopped.score(X[1000:], y[1000:]) > unchecked.score(X[1000:], y[1000:]) + 0.1
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_survival_scores():
     table = study.compare([CoxPHSurvivalAnalysis(), FastSurvivalSVM()], n_folds=3, times=times)
     everyone = Cases.of(study).one_per_row().y
     for train, test in folds_of(study, 3):
-        X, y, new = outsiders_data(cox := CoxPHSurvivalAnalysis(), train, test)
+        X, y, _, new = outsiders_data(cox := CoxPHSurvivalAnalysis(), train, test)
         risk = cox.fit(X, y).predict(new)
         curves = [curve(times) for curve in cox.predict_survival_function(new)]
         ranking = concordance_index_censored(test.y["event"], test.y["time"], risk)[0]
@@ -137,7 +137,7 @@ def test_the_encoding_is_learned_from_the_training_fold():
     cases = Cases.of(study)
     held_out = ((cases.X.site == "e") | (cases.X.age > 70)).to_numpy()
     train, test = cases.with_counts(1.0 * ~held_out), cases.with_counts(1.0 * held_out)
-    X, y, new = outsiders_data(LinearRegression(), train, test)
+    X, y, _, new = outsiders_data(LinearRegression(), train, test)
     # Three ordered predictors, two of them with gaps; two sexes; four sites.
     assert X.shape[1] == new.shape[1] == np.linalg.matrix_rank(X) == 3 + 2 + 1 + 3
     age = train.X.age

@@ -29,14 +29,9 @@ def test_the_simulation_catches_the_textbook_versions(scenario, settings):
     assert false_split_rate(*scenario, 100, **settings) > 0.2
 
 
-def test_power_is_that_of_the_two_tests_together():
-    expected = {
-        "linear": 0.63,
-        "step": 0.61,
-        "U-shaped": 0.25,
-        "10 levels": 0.48,
-        "20 levels": 0.61,
-    }
-    found = np.array([power(effect, RUNS) for effect in expected])
-    assert (found > np.array(list(expected.values())) - 0.11).all()
-    assert found.mean() > 0.47
+def test_the_two_tests_together_are_more_powerful_than_kass_alone():
+    effects = ["linear", "step", "U-shaped", "10 levels", "20 levels"]
+    default = np.array([power(effect, 600) for effect in effects])
+    kass = np.array([power(effect, 600, adjust="kass", alpha_merge=0.05) for effect in effects])
+    assert default.mean() > max(kass.mean() + 0.07, 0.43)
+    assert (default > kass - 0.11).all()

@@ -30,7 +30,7 @@ print(study.validate())
 
 # %% [markdown]
 # The apparent figures are better than the held-out ones, as they nearly always are. Subsamples
-# show which parts of the tree are solid: the two predictors recur far more often than any one cut.
+# show which parts of the tree are solid: the two predictors recur more often than any one cut.
 
 # %%
 study.plot("stability")
