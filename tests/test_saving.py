@@ -69,7 +69,11 @@ def test_files_of_every_version_open_whole(stored, tmp_path):
     for key, frame in answers(model).items():
         found = json.loads(frame.to_json(double_precision=15))
         for column, expected in content["answers"][key].items():
-            assert found[column] == pytest.approx(expected, rel=1e-9), (key, column)
+            close = {
+                row: pytest.approx(value, rel=1e-9) if isinstance(value, float) else value
+                for row, value in expected.items()
+            }
+            assert found[column] == close, (key, column)
 
 
 def test_the_file_does_not_grow_with_the_rows(tmp_path):
