@@ -26,7 +26,7 @@ import stattrees as st
 N_TEST = 10_000
 TIMES = np.arange(1, 11) * 60.0
 SETTINGS = {"n_estimators": 100, "min_samples_leaf": 15, "random_state": 0}
-# By default a survival forest draws fewer cases than its peers and stops weak splits.
+# By default a survival forest draws fewer cases than its peers, and may stop weak splits.
 EQUAL_WORK = {"max_samples": 0.632, "alpha": None}
 JOBS = {
     "2,000 × 20": {"n_rows": 2000, "all_peers": True},

@@ -26,6 +26,8 @@ from stattrees.tree.readings import (
 
 # Callable curves are evaluated at no more times than this, so that memory grows with rows only.
 MAX_CURVE_TIMES = 1000
+# From this many cases on, a survival forest needs less protection against noise.
+_LARGE = 5000
 
 
 @parameters(SHARED_PARAMETERS)
@@ -86,9 +88,10 @@ class ForestRegressor(Regressor, RandomForest):
 class RandomSurvivalForest(SurvivalModel, RandomForest):
     """A random forest of log-rank trees.
 
-    By default each tree draws min(0.632 n, 2 n^0.7) of the n cases, with `max_features="2sqrt"`,
-    `min_samples_leaf=7` and `alpha=0.3`. That is 50 cases of 100, 252 of 1,000 and 6,325 of
-    100,000. Small draws and the stop at weak splits keep the curves from following noise.
+    By default `max_features="2sqrt"` and `min_samples_leaf=7`. Below 5,000 cases, each tree draws
+    min(0.632 n, 2 n^0.7) of them, which is 50 of 100 or 252 of 1,000, and `alpha="auto"` means 0.3:
+    both keep the curves from following noise. From 5,000 cases on they would cost accuracy, so
+    each tree draws 30% and `alpha="auto"` means None.
 
     Parameters
     ----------
@@ -101,10 +104,13 @@ class RandomSurvivalForest(SurvivalModel, RandomForest):
     test: str | None = None
     max_features: Any = "2sqrt"
     min_samples_leaf: float = 7
-    alpha: float | None = 0.3
+    alpha: Any = "auto"
 
     def _usual_share(self, n_cases: int) -> float:
-        return min(super()._usual_share(n_cases), 2 * n_cases**-0.3)
+        return min(super()._usual_share(n_cases), 2 * n_cases**-0.3) if n_cases < _LARGE else 0.3
+
+    def _alpha(self, n_cases: int) -> Any:
+        return self.alpha if self.alpha != "auto" else 0.3 if n_cases < _LARGE else None
 
     def _note_outcome(self, sample: Sample) -> None:
         assert isinstance(sample.outcome, Survival)

@@ -183,7 +183,7 @@ class RandomForest(Model):
             usable,
             self._n_tried(len(usable)),
             Limits(float(depth), 0.0, min_leaf),
-            0.0 if self.alpha is None else math.log(share("alpha", self.alpha)),
+            0.0 if (alpha := self._alpha(n_cases)) is None else math.log(share("alpha", alpha)),
             life=self._life_target(sample, rows),
         )
         return Training(rows, job)
@@ -204,6 +204,9 @@ class RandomForest(Model):
         if isinstance(wanted, Integral):
             wanted = whole_number("max_samples", wanted, 1, n_cases) / n_cases
         return max(round(share("max_samples", wanted) * n_units), 1)
+
+    def _alpha(self, n_cases: int) -> Any:
+        return self.alpha
 
     def _usual_share(self, n_cases: int) -> float:
         """Of the cases, per tree: as many as are distinct in a bootstrap sample."""
@@ -283,6 +286,7 @@ def _settings(job: Bagging, sample: Sample) -> dict[str, Any]:
         "bootstrap": job.draw.replace,
         "max_features": job.n_tried,
         "min_samples_leaf": int(job.limits.min_leaf),
+        "alpha": float(f"{math.exp(job.log_alpha):.12g}") if job.log_alpha else None,
     }
 
 

@@ -29,7 +29,7 @@ def forest_heading(model: Any) -> list[str]:
         f"{counted(used['min_samples_leaf'], 'case')} per leaf"
     )
     for name in ("max_depth", "alpha", "random_state"):
-        if isinstance(value := getattr(model, name), Real):
+        if isinstance(value := used.get(name, getattr(model, name)), Real):
             settings += f"; {name} = {value}"
     if "unit" in used:
         settings += ". Draws keep to any strata, and splits, leaves and scores use any weights"
