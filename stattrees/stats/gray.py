@@ -6,11 +6,16 @@ from stattrees.compiled import inner
 
 
 @inner
-def gray_scores(tables: np.ndarray, vectors: np.ndarray, matrices: np.ndarray) -> None:
+def gray_scores(
+    tables: np.ndarray, vectors: np.ndarray, matrices: np.ndarray, mixed_ties: bool
+) -> None:
     """Add the groups' scores to vector 0, and their covariance to the lower half of matrix 0.
 
     The covariance needs sums over later times, C. A first pass adds them up, and the second takes
     each time's term away again as it passes.
+
+    cmprsk leaves out the covariance of events and competing events that share a time, so its
+    statistic is too large under heavy ties. `mixed_ties` puts that in.
     """
     n_groups, size = len(tables), tables.shape[1] // 3
     scores, survival, incidence, h, term = (
@@ -60,7 +65,9 @@ def gray_scores(tables: np.ndarray, vectors: np.ndarray, matrices: np.ndarray) -
                 q = (f * before / at_risk) ** 2 * competing
                 if competing > 1:
                     q *= 1 - (competing - 1) / (at_risk - 1)
+                both = mixed_ties * f * before * d * competing / (total_h * at_risk**2)
                 for g in range(n_groups):
                     term[g] += (1 - f) * later[k, g]
                     for j in range(g + 1):
+                        covariance[g, j] += (term[g] * later[k, j] + term[j] * later[k, g]) * both
                         covariance[g, j] += term[g] * term[j] * v + later[k, g] * later[k, j] * q

@@ -137,7 +137,6 @@ implements(api.tabulate, LifeTable)(api.add_values)
 implements(api.score_cuts, LifeTable)(log_rank.score_cuts)
 implements(api.score_groups, LifeTable)(log_rank.score_groups)
 implements(api.sort_key, LifeTable)(log_rank.relative_rate)
-implements(api.safe_log_p, LifeTable)(log_rank.saddlepoint_log_p)
 implements(api.cut_df, LifeTable)(api.one_df)
 implements(api.n_orderings, LifeTable)(api.one_ordering)
 implements(api.rank_groups, LifeTable)(api.rank_by_test)
@@ -181,7 +180,7 @@ def _log_rank_scores(tables: np.ndarray, scores: np.ndarray, covariance: np.ndar
 
 
 @inner
-def _scores(self: LifeTable, tables: np.ndarray) -> None:
+def _scores(self: LifeTable, tables: np.ndarray, mixed_ties: bool) -> None:
     """Each group's excess of events into vector 0, and their covariance into matrix 0."""
     scores, covariance = self.vectors[0], self.matrices[0]
     for g in range(len(tables)):
@@ -189,20 +188,20 @@ def _scores(self: LifeTable, tables: np.ndarray) -> None:
         for h in range(g + 1):
             covariance[g, h] = 0.0
     if self.gray:
-        gray_scores(tables, self.vectors, self.matrices)
+        gray_scores(tables, self.vectors, self.matrices, mixed_ties)
     else:
         _log_rank_scores(tables, scores, covariance)
 
 
 @inner
-def _score_groups_exactly(self: LifeTable, table: Table, n_groups: int) -> None:
+def _score_groups_exactly(self: LifeTable, table: Table, n_groups: int, mixed_ties: bool) -> None:
     n_periods = min(int(self.total[2]), len(self.room) // (3 * n_groups) - 2)
     if self.gray:
         n_periods = min(n_periods, max(_MAX_STEPS // n_groups**3, 16))
     width = 4 + 3 * n_periods
     tables = self.room[: n_groups * width].reshape(n_groups, width)
     _fill(self, table, n_groups, n_periods, tables)
-    _scores(self, tables)
+    _scores(self, tables, mixed_ties)
 
 
 @inner
@@ -225,14 +224,29 @@ def _pair_log_p(self: LifeTable, first: np.ndarray, second: np.ndarray) -> float
     tables = self.room[: 2 * len(first)].reshape(2, len(first))
     copy_to(tables[0], first)
     copy_to(tables[1], second)
-    _scores(self, tables)
+    _scores(self, tables, False)
     return _result(self.vectors[0], self.matrices[0], 1).log_p
 
 
 @implements(api.compare_groups, LifeTable)
 def _compare_groups(self: LifeTable, table: Table, n_groups: int) -> Result:
-    _score_groups_exactly(self, table, n_groups)
+    _score_groups_exactly(self, table, n_groups, False)
     return _result(self.vectors[0], self.matrices[0], n_groups - 1)
+
+
+_saddlepoint_log_p = inner(log_rank.saddlepoint_log_p)
+
+
+@implements(api.safe_log_p, LifeTable)
+def _safe_log_p(
+    self: LifeTable, table: Table, n_groups: int, result: Result, thin_below: float, is_trend: bool
+) -> float:
+    """Gray's statistic is reported as cmprsk gives it, but judged with its full variance."""
+    if self.gray and not is_trend:
+        _score_groups_exactly(self, table, n_groups, True)
+        corrected = _result(self.vectors[0], self.matrices[0], n_groups - 1)
+        result = corrected if corrected.log_p > result.log_p else result
+    return _saddlepoint_log_p(self, table, n_groups, result, thin_below, is_trend)
 
 
 @implements(api.compare_trend, LifeTable)
@@ -249,7 +263,7 @@ def _compare_trend(self: LifeTable, table: Table) -> Result:
         ranks[n_groups - 1] += table.cells[slot, 0] * table.score[slot]
         sizes[n_groups - 1] += table.cells[slot, 0]
     table.group[0] = missing = n_groups
-    _score_groups_exactly(self, table, n_groups + has_missing(table))
+    _score_groups_exactly(self, table, n_groups + has_missing(table), True)
 
     scores, covariance = self.vectors[0], self.matrices[0]
     excess = variance = with_missing = 0.0
