@@ -6,6 +6,7 @@ events, then the competing events.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -234,7 +235,7 @@ def _compare_groups(self: LifeTable, table: Table, n_groups: int) -> Result:
     return _result(self.vectors[0], self.matrices[0], n_groups - 1)
 
 
-_saddlepoint_log_p = inner(log_rank.saddlepoint_log_p)
+_saddlepoint_log_p: Callable[..., float] = inner(log_rank.saddlepoint_log_p)
 
 
 @implements(api.safe_log_p, LifeTable)
