@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import dask
 import joblib
 import numpy as np
 import pytest
@@ -94,6 +95,8 @@ def test_a_dask_cluster_grows_the_same_forest_from_one_copy_per_worker(monkeypat
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
     }
     with (
+        # Dask's memory manager may discard a copy while its worker is idle, and fetch it again.
+        dask.config.set({"distributed.scheduler.active-memory-manager.start": False}),
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster,
         Client(cluster) as client,
     ):
