@@ -128,19 +128,24 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--random-state", type=int, metavar="N", help="seed (default 0)")
 
 
+def _add_study_command(commands: Any, name: str, purpose: str, run: Any) -> argparse.ArgumentParser:
+    command = commands.add_parser(
+        name,
+        help=purpose,
+        usage="%(prog)s FILE (--target COLUMN | --time COLUMN --event COLUMN) [options]",
+        argument_default=argparse.SUPPRESS,
+    )
+    command.set_defaults(run=run)
+    _add_data_options(command)
+    _add_model_options(command)
+    return command
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="stattrees", description=stattrees.__doc__)
     parser.add_argument("--version", action="version", version=stattrees.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    fit = commands.add_parser(
-        "fit",
-        help="grow a tree or a forest and print it",
-        usage="%(prog)s FILE (--target COLUMN | --time COLUMN --event COLUMN) [options]",
-        argument_default=argparse.SUPPRESS,
-    )
-    fit.set_defaults(run=_fit)
-    _add_data_options(fit)
-    _add_model_options(fit)
+    fit = _add_study_command(commands, "fit", "grow a tree or a forest and print it", _fit)
     add = fit.add_argument_group("output").add_argument
     add(
         "--times",
@@ -191,15 +196,8 @@ def _add_scoring(commands: Any) -> None:
 
 
 def _add_compare(commands: Any) -> None:
-    compare = commands.add_parser(
-        "compare",
-        help="cross-validate the model and its rivals on the same folds",
-        usage="%(prog)s FILE (--target COLUMN | --time COLUMN --event COLUMN) [options]",
-        argument_default=argparse.SUPPRESS,
-    )
-    compare.set_defaults(run=_compare)
-    _add_data_options(compare)
-    _add_model_options(compare)
+    purpose = "cross-validate the model and its rivals on the same folds"
+    compare = _add_study_command(commands, "compare", purpose, _compare)
     add = compare.add_argument_group("comparison").add_argument
     add("--models", nargs="+", choices=MODELS, help="the rivals; default: the trees and a forest")
     add("--n-folds", type=int, metavar="N", help="default: 10")
