@@ -85,10 +85,8 @@ def _best_cut(
 
 @inner
 def _send_left(table: Table, order: np.ndarray, n_left: int) -> None:
-    for slot in order[:n_left]:
-        table.group[slot] = 0
-    for slot in order[n_left:]:
-        table.group[slot] = 1
+    for c in range(len(order)):
+        table.group[order[c]] = c >= n_left
 
 
 @inner

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stattrees.compiled import inline, inner
+from stattrees.compiled import inline, inner, vectorised
 from stattrees.growth.splitter import Candidates
 from stattrees.inputs.codes import Codes
 from stattrees.inputs.schema import UNSEEN
@@ -109,12 +109,20 @@ def replant(sapling: Sapling) -> None:
     sapling.spans[0].stop, sapling.used[0], sapling.used[1] = n_rows, 1, 0
 
 
+@vectorised
+def _n_cases(counts: np.ndarray, rows: np.ndarray) -> float:
+    n = 0.0
+    for i in range(len(rows)):
+        n += counts[rows[i]]
+    return n
+
+
 @inner
-def _partition(sapling: Sapling, node: int, first_child: int, n_children: int) -> None:
-    """Sort the node's rows by branch, keeping their order within each."""
-    span, branch, spare = sapling.spans[node], sapling.branch, sapling.spare
-    rows = sapling.rows[span.start : span.stop]
-    spans = sapling.spans[first_child : first_child + n_children]
+def partition(
+    all_rows: np.ndarray, span: Any, branch: np.ndarray, spare: np.ndarray, spans: np.ndarray
+) -> None:
+    """Sort a span of rows by branch, keeping their order within each, and note their `spans`."""
+    rows, n_children = all_rows[span.start : span.stop], len(spans)
     if n_children == 2:
         # Writing to both sides and advancing one spares the processor an unpredictable jump.
         n_left = n_right = np.uint64(0)
@@ -138,7 +146,7 @@ def _partition(sapling: Sapling, node: int, first_child: int, n_children: int) -
         spans[b].start = spans[b].stop = start
         start += size
     for i in range(len(rows)):
-        sapling.rows[spans[branch[i]].stop] = spare[i]
+        all_rows[spans[branch[i]].stop] = spare[i]
         spans[branch[i]].stop += 1
 
 
@@ -161,13 +169,12 @@ def add_children(
             sapling.level_branch[sapling.used[1]] = branches[code]
             sapling.used[1] += 1
 
-    _partition(sapling, node, first_child, found.n_branches)
+    spans = sapling.spans[first_child : first_child + found.n_branches]
+    partition(sapling.rows, sapling.spans[node], sapling.branch, sapling.spare, spans)
     for b in range(found.n_branches):
         child, span = sapling.nodes[first_child + b], sapling.spans[first_child + b]
         span.depth = sapling.spans[node].depth + 1
-        n = 0.0
-        for row in sapling.rows[span.start : span.stop]:
-            n += sapling.counts[row]
+        n = _n_cases(sapling.counts, sapling.rows[span.start : span.stop])
         _make_leaf(child, n, cuts[b] if b < len(cuts) else np.nan)
 
 

@@ -47,35 +47,46 @@ class LogRank(NamedTuple):
 @implements(api.prepare, LogRank)
 def _prepare(self: LogRank, rows: np.ndarray) -> bool:
     """Going back in time gives the risk sets; going forward again, the expected events."""
-    values, for_tests = self.values, len(self.period) > 0
-    at_risk = events = tied_events = information = 0.0
-    n_times = 0
+    values, time = self.values, self.time[rows[-1]]
+    at_risk = events = later_events = information = 0.0
     for back in range(len(rows)):
         i: Any = np.uint64(len(rows) - 1 - back)
-        row, earlier = rows[i], rows[i - np.uint64(i > 0)]
+        row, earlier_time = rows[i], self.time[rows[i - np.uint64(i > 0)]]
         count = self.counts[row]
         observed = count * self.event[row]
-        at_risk, events, tied_events = at_risk + count, events + observed, tied_events + observed
-        first_of_its_time = (i == 0) | (self.time[earlier] != self.time[row])
-        d = tied_events * first_of_its_time
-        tied_events -= d
-        n_times += d > 0
+        at_risk, events = at_risk + count, events + observed
+        # A time's events are counted on its first row. A maximum is faster than a condition.
+        counted = max(later_events, events * ((i == 0) | (earlier_time < time)))
+        d, later_events, time = counted - later_events, counted, earlier_time
         information += d * (at_risk - d)
-        values[i, 0], values[i, 1], values[i, 2] = count, observed, d / at_risk
-        values[i, SPREAD] = 0.0
-        if for_tests:
-            values[i, SPREAD] = d * (at_risk - d) / (at_risk * at_risk * max(at_risk - 1, 1.0))
-    self.total[0], self.total[1], self.total[2] = at_risk, events, n_times
-
-    periods_per_time = min(1.0, MAX_PERIODS / max(n_times, 1))
-    hazard, n_passed = 0.0, 0
+        values[i, 0], values[i, 1], values[i, 2], values[i, SPREAD] = (
+            count,
+            observed,
+            d / at_risk,
+            0,
+        )
+    self.total[0], self.total[1] = at_risk, events
+    if len(self.period):
+        _prepare_tests(self, len(rows))
+    hazard = 0.0
     for i in range(len(rows)):
-        if for_tests:
-            n_passed += values[i, 2] > 0
-            self.period[i] = min(math.ceil(n_passed * periods_per_time), MAX_PERIODS)
         hazard += values[i, 2]
         values[i, 2] = values[i, 0] * hazard
     return information > 0
+
+
+@inner
+def _prepare_tests(self: LogRank, n_rows: int) -> None:
+    """Fill in SPREAD and the periods, while column 2 holds each time's hazard, d / Y."""
+    values, at_risk, n_times, n_passed = self.values, self.total[0], 0, 0
+    for i in range(n_rows):
+        hazard = values[i, 2]
+        values[i, SPREAD] = hazard * (1 - hazard) / max(at_risk - 1, 1.0)
+        at_risk, n_times = at_risk - values[i, 0], n_times + (hazard > 0)
+    self.total[2], periods_per_time = n_times, min(1.0, MAX_PERIODS / max(n_times, 1))
+    for i in range(n_rows):
+        n_passed += values[i, 2] > 0
+        self.period[i] = min(math.ceil(n_passed * periods_per_time), MAX_PERIODS)
 
 
 implements(api.tabulate, LogRank)(api.add_values)

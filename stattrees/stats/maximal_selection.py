@@ -35,6 +35,9 @@ def log_p_best_cut(statistic: float, df: float, n_chains: int, n_crossings: floa
 
     For other df the chi density at b takes the place of the normal one.
     """
+    if df == 1 and statistic < 1000:  # the usual case, in which nothing underflows
+        first = math.erfc(math.sqrt(statistic / 2))
+        return math.log(n_chains * first + math.exp(-statistic / 2) / math.pi * n_crossings)
     log_density = (
         (df - 1) / 2 * math.log(statistic)
         - statistic / 2

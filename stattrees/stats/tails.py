@@ -44,6 +44,19 @@ def _log_complement(p: float) -> float:
 
 
 @inner
+def _whole_df_tail(a: float, x: float) -> float:
+    """Q(a, x) from Q(0, x) = 0 or Q(1/2, x), since Q(s + 1, x) = Q(s, x) + x^s e^-x / s!."""
+    s = a - math.floor(a)
+    tail = math.erfc(math.sqrt(x)) if s else 0.0
+    if s < a:
+        term = math.exp(-x) * (2 * math.sqrt(x / math.pi) if s else 1.0)
+        while s < a:
+            s += 1.0
+            tail, term = tail + term, term * (x / s)
+    return tail
+
+
+@inner
 def log_chi2_tail(statistic: float, df: float) -> float:
     """ln P(X > statistic) for X chi-square on `df` degrees of freedom."""
     if not (statistic > _NEGLIGIBLE and df > 0.0):
@@ -51,9 +64,12 @@ def log_chi2_tail(statistic: float, df: float) -> float:
     a, x = 0.5 * df, 0.5 * statistic
     if df == 2.0 or x == math.inf:
         return -x
-    if df == 1.0 and x < 700.0:
-        root = math.sqrt(x)
-        return math.log(math.erfc(root)) if x > 0.01 else math.log1p(-math.erf(root))
+    if df == 1.0 and x <= 0.01:
+        return math.log1p(-math.erf(math.sqrt(x)))
+    if df <= 40.0 and df == math.floor(df) and x < 700.0:
+        tail = _whole_df_tail(a, x)
+        if tail < 0.99:  # nearer to 1, its logarithm would lose digits
+            return math.log(tail)
 
     log_density = _log_gamma_density(a, x, x - a)
     if x < a + 1.0:

@@ -8,6 +8,7 @@ import numpy as np
 from stattrees.compiled import inner, kernel
 from stattrees.growth.bagging import Member
 from stattrees.growth.life_leaves import Timeline, leaf_curves
+from stattrees.stats.statistic import add_to
 from stattrees.tree.routing import writable
 
 SHARES, VOTES, SURVIVAL, HAZARD = range(4)
@@ -54,19 +55,22 @@ def _classes(entries: np.ndarray, n: float, votes: bool, row: np.ndarray) -> Non
 def _curve(
     entries: np.ndarray, n: float, survival: bool, column_of_time: np.ndarray, row: np.ndarray
 ) -> None:
-    """Kaplan-Meier survival or the Nelson-Aalen hazard. At a tie, censoring is entered first."""
-    height, at_risk, left, previous, column = 1.0 * survival, n, n, np.uint32(0), 0
+    """Kaplan-Meier survival or the Nelson-Aalen hazard. At a tie, censoring is entered first.
+
+    The row has a spare last column, for times after all that were asked for.
+    """
+    height, at_risk, left, previous = 1.0 * survival, n, n, np.uint32(0)
+    for column in range(len(row)):
+        row[column] = height
     for k in range(len(entries)):
         time, count = entries[k].outcome >> 1, np.float64(entries[k].count)
-        while column < column_of_time[time]:
-            row[column] = height
-            column += 1
-        at_risk = at_risk if time == previous else left
+        at_risk = min(at_risk, left + n * (time == previous))
         hazard = (entries[k].outcome & 1) * count / at_risk
         height = height * max(1 - hazard, 0.0) if survival else height + hazard
-        left, previous = left - count, time
-    for later in range(column, len(row)):
-        row[later] = height
+        row[np.uint64(column_of_time[time])], left, previous = height, left - count, time
+    height = row[0]
+    for column in range(len(row)):
+        row[column] = height = min(height, row[column]) if survival else max(height, row[column])
 
 
 @kernel
@@ -81,11 +85,12 @@ def _add_rows(
     table: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Each leaf's row is worked out once, when it is first reached, and kept in `table`."""
+    """Each leaf's row is worked out once, if it is reached, and kept in `table`."""
     n_known = 0
     for i in range(len(leaves)):
-        leaf = leaves[i]
-        if place[leaf] == 0:
+        place[leaves[i]] = 1
+    for leaf in range(len(place)):
+        if place[leaf]:
             own, n = entries[summaries[leaf].start : summaries[leaf].stop], nodes[leaf].n
             n_known += 1
             place[leaf] = n_known
@@ -93,8 +98,8 @@ def _add_rows(
                 _classes(own, n, kind == VOTES, table[n_known])
             else:
                 _curve(own, n, kind == SURVIVAL, column_of_time, table[n_known])
-        for k in range(sums.shape[1]):
-            sums[i, k] += table[place[leaf], k]
+    for i in range(len(leaves)):
+        add_to(sums[i], table[place[leaves[i]]])
 
 
 @dataclass(frozen=True)
@@ -115,7 +120,7 @@ class Rows:
 
     def add(self, member: Member, leaves: np.ndarray, sums: np.ndarray) -> None:
         arrays = writable(member.nodes), writable(member.summaries), writable(member.entries)
-        table = np.empty((min(len(leaves), len(member.nodes)) + 1, self.width))
+        table = np.empty((min(len(leaves), len(member.nodes)) + 1, self.width + 1))
         place = np.zeros(len(member.nodes), np.uint32)
         _add_rows(*arrays, self.kind, self.column_of_time, leaves, place, table, sums)
 

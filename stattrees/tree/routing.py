@@ -3,64 +3,130 @@
 import math
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stattrees.compiled import kernel
-from stattrees.growth.sapling import LEAF, STUCK, child_for, largest_child
+from stattrees.compiled import inline, inner, kernel
+from stattrees.growth.sapling import LEAF, SPAN, STUCK, child_for, largest_child, partition
 from stattrees.growth.splitter import ABSENT
 from stattrees.growth.surrogates import SURROGATE, branch_by
 from stattrees.inputs.codes import Codes
 from stattrees.inputs.errors import DataWarning, listed
-from stattrees.inputs.schema import Schema
+from stattrees.inputs.schema import UNSEEN, Schema
 from stattrees.tree.tree import Tree
 
-# Rows go down a step at a time, in blocks, so that the processor can work on many at once.
-_BLOCK = 512
 _NO_SURROGATES = np.empty((0, 0), SURROGATE)
+_HALF = np.uint64(32)
+_FEW = 16  # so few rows are quicker one at a time
+
+
+class _Routes(NamedTuple):
+    nodes: np.ndarray
+    level_branch: np.ndarray
+    surrogates: np.ndarray
+    values: np.ndarray
+    position: np.ndarray
+    to_a_leaf: bool
+
+
+class _Travellers(NamedTuple):
+    """Rows on their way down. Those in one node move on together, as in a growing tree."""
+
+    rows: np.ndarray  # in the lower half of each word; the upper has the row's place in the result
+    spare: np.ndarray
+    branch: np.ndarray
+    waiting: np.ndarray  # nodes that rows have reached
+    spans: np.ndarray  # per waiting node: its stretch of `rows`
+
+
+@inner
+def _unusual_child(routes: _Routes, node: int, row: int, value: float) -> int:
+    """Where a row goes whose value is missing, or is a level that the node did not see."""
+    nodes, level_branch, surrogates = routes.nodes, routes.level_branch, routes.surrogates
+    if not math.isnan(value):
+        return largest_child(nodes, node) if routes.to_a_leaf else STUCK
+    for place in range(surrogates.shape[1]):
+        other = surrogates[node, place]
+        if other.predictor < 0:
+            break
+        branch = branch_by(
+            other, level_branch, routes.values[routes.position[other.predictor], row]
+        )
+        if branch != ABSENT:
+            return nodes[node].first_child + branch
+    return child_for(nodes, level_branch, node, value)
+
+
+@inline
+def _child(routes: _Routes, node: int, row: int) -> int:
+    value = routes.values[routes.position[np.uint32(routes.nodes[node].predictor)], row]
+    child = (
+        STUCK if math.isnan(value) else child_for(routes.nodes, routes.level_branch, node, value)
+    )
+    return _unusual_child(routes, node, row, value) if child == STUCK else child
+
+
+@inner
+def _assign_branches(routes: _Routes, node: int, rows: np.ndarray, branch: np.ndarray) -> bool:
+    """True if some rows are stuck. They get the branch after the last."""
+    parent, any_stuck = routes.nodes[node], False
+    column, first = routes.values[routes.position[parent.predictor]], parent.first_child
+    missing = ABSENT if routes.surrogates.shape[1] else parent.missing_branch
+    # The two usual kinds of split have loops without a jump, which serve if no value is unusual.
+    all_done = parent.levels_start >= 0 or parent.n_children == 2
+    if parent.levels_start >= 0:
+        branches = routes.level_branch[parent.levels_start :]
+        for i in range(len(rows)):
+            value = column[np.uint32(rows[i])]
+            found = branches[np.uint32(value if value > 0 else 0.0)]
+            found += math.isnan(value) * (missing - found)
+            branch[i], all_done = found, all_done & (value != UNSEEN) & (found >= 0)
+    elif all_done:
+        upper = routes.nodes[first].upper
+        for i in range(len(rows)):
+            value = column[np.uint32(rows[i])]
+            found = (value > upper) + math.isnan(value) * missing
+            branch[i], all_done = found, all_done & (value != UNSEEN) & (found >= 0)
+    for i in range(0 if all_done else len(rows)):
+        child = _child(routes, node, np.uint32(rows[i]))
+        branch[i] = parent.n_children if child == STUCK else child - first
+        any_stuck |= child == STUCK
+    return any_stuck
+
+
+@inline
+def _walk(routes: _Routes, node: int, row: int) -> int:
+    while routes.nodes[np.uint32(node)].predictor != LEAF:
+        child = _child(routes, np.uint32(node), row)
+        if child == STUCK:
+            break
+        node = child
+    return node
 
 
 @kernel
-def _descend(
-    nodes: np.ndarray,
-    level_branch: np.ndarray,
-    surrogates: np.ndarray,
-    values: np.ndarray,
-    position: np.ndarray,
-    rows: np.ndarray,
-    to_a_leaf: bool,
-    moving: np.ndarray,
-    ends: np.ndarray,
-) -> None:
-    for start in range(0, len(rows), len(moving)):
-        n_moving = np.uint64(0)
-        for i in range(start, min(start + len(moving), len(rows))):
-            ends[i], moving[n_moving] = 0, i
-            n_moving += np.uint64(nodes[0].predictor != LEAF)
-        while n_moving:
-            n_before, n_moving = n_moving, np.uint64(0)
-            for k in range(n_before):
-                i = moving[k]
-                node = ends[i]
-                value = values[position[np.uint32(nodes[node].predictor)], rows[i]]
-                child = child_for(nodes, level_branch, node, value)
-                if math.isnan(value):
-                    for place in range(surrogates.shape[1]):
-                        other = surrogates[node, place]
-                        if other.predictor < 0:
-                            break
-                        value = values[position[other.predictor], rows[i]]
-                        branch = branch_by(other, level_branch, value)
-                        if branch != ABSENT:
-                            child = nodes[node].first_child + branch
-                            break
-                elif child == STUCK:
-                    if not to_a_leaf:
-                        continue
-                    child = largest_child(nodes, node)
-                ends[i], moving[n_moving] = child, i
-                n_moving += np.uint64(nodes[np.uint32(child)].predictor != LEAF)
+def _descend(routes: _Routes, rows: np.ndarray, work: _Travellers, ends: np.ndarray) -> None:
+    for i in range(len(rows)):
+        work.rows[i] = np.uint64(i) << _HALF | rows[i]
+    spans, n_waiting = work.spans, 1
+    work.waiting[0], spans[0].start, spans[0].stop = 0, 0, len(rows)
+    while n_waiting:
+        n_waiting -= 1
+        node, span = work.waiting[n_waiting], spans[n_waiting]
+        own, parent = work.rows[span.start : span.stop], routes.nodes[node]
+        if parent.predictor != LEAF and len(own) > _FEW:
+            n_parts = parent.n_children + _assign_branches(routes, node, own, work.branch)
+            parts = spans[n_waiting + 1 : n_waiting + 1 + n_parts]
+            partition(work.rows, span, work.branch, work.spare, parts)
+            own = own[parts[parent.n_children - 1].stop - span.start :]
+            for b in range(parent.n_children):
+                start, stop = parts[b].start, parts[b].stop
+                work.waiting[n_waiting] = parent.first_child + b
+                spans[n_waiting].start, spans[n_waiting].stop = start, stop
+                n_waiting += stop > start
+        for i in range(len(own)):
+            ends[own[i] >> _HALF] = _walk(routes, np.int64(node), np.uint32(own[i]))
 
 
 def writable(array: np.ndarray) -> np.ndarray:
@@ -75,11 +141,14 @@ def descend(
 
     A row whose level a node never saw stops there, or with `to_a_leaf` takes the largest child.
     """
-    ends, moving = np.empty(len(rows), np.uint32), np.empty(_BLOCK, np.uint32)
     surrogates = getattr(tree, "surrogates", None)
     surrogates = _NO_SURROGATES if surrogates is None else surrogates
     nodes, level_branch, surrogates = map(writable, (tree.nodes, tree.level_branch, surrogates))
-    _descend(nodes, level_branch, surrogates, values, position, rows, to_a_leaf, moving, ends)
+    routes = _Routes(nodes, level_branch, surrogates, values, position, to_a_leaf)
+    n, room = len(rows), len(nodes) + 2
+    moving = np.empty(n, np.uint64), np.empty(n, np.uint64), np.empty(n, np.uint16)
+    work = _Travellers(*moving, np.empty(room, np.uint32), np.empty(room, SPAN))
+    _descend(routes, rows, work, ends := np.empty(n, np.uint32))
     return ends
 
 
