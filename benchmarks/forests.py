@@ -26,8 +26,8 @@ import stattrees as st
 N_TEST = 10_000
 TIMES = np.arange(1, 11) * 60.0
 SETTINGS = {"n_estimators": 100, "min_samples_leaf": 15, "random_state": 0}
-# By default a survival forest draws fewer cases than its peers, and may stop weak splits.
-EQUAL_WORK = {"max_samples": 0.632, "alpha": None}
+# By default a survival forest draws fewer cases than its peers, and stops weak splits.
+EQUAL_WORK = {"max_samples": 0.632, "alpha": None, "cuts": "best"}
 JOBS = {
     "2,000 × 20": {"n_rows": 2000, "all_peers": True},
     "20,000 × 20": {"n_rows": 20_000, "all_peers": True},
@@ -84,9 +84,10 @@ def survival_rows(peers_python, job, n_rows, tied=True, all_peers=False, **shape
         output = subprocess.check_output(
             [peers_python, script, path, "all" if all_peers else "one"]
         )
-    results = {"**stattrees**": ours, "stattrees, default draws": timed({})} | json.loads(
-        output.splitlines()[-1]
-    )
+    results = {
+        "**stattrees**": ours,
+        "stattrees, other settings at their defaults": timed({}),
+    } | json.loads(output.splitlines()[-1])
     if all_peers:
         data = X.assign(time=y["time"], event=y["event"].astype(int))
         results |= in_r(R_FORESTS, data=data, test=pd.DataFrame(X_test))
@@ -109,7 +110,7 @@ def competing_rows(peers_python, n_rows):
         output = subprocess.check_output([peers_python, script, path, "competing"])
     peers = json.loads(output.splitlines()[-1])
     results = {}
-    for name, draws in [("**stattrees**", {}), ("stattrees, 63% draws", {"max_samples": 0.632})]:
+    for name, draws in [("**stattrees**", {}), ("stattrees, equal work", EQUAL_WORK)]:
         forest = st.RandomSurvivalForest(max_features=5, **SETTINGS, **draws)
         taken = seconds(lambda forest=forest: forest.fit(X, y), 2)
         results[name] = {"fit": taken, "risk": forest.predict_incidence(X_test, TIMES).mean(axis=1)}

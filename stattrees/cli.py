@@ -124,6 +124,8 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="tried per node: a number, a share, a rule such as sqrt, or all",
     )
+    add("--max-samples", type=_cases, metavar="N", help="cases per tree, or a share")
+    add("--cuts", choices=("best", "random", "auto"), help="where a predictor is cut")
     add("--n-jobs", type=int, metavar="N", help="threads; -1 takes all cores")
     add("--random-state", type=int, metavar="N", help="seed (default 0)")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from forest_examples import FORESTS, TIMES, cases, in_bag, outputs, small
 from lifelines import KaplanMeierFitter, NelsonAalenFitter
-from scipy.stats import chi2_contingency
+from scipy.stats import chi2_contingency, chisquare
 from selection_bias import root_shares
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -79,21 +79,68 @@ def slow_score(y, left):
     return chi2_contingency(pd.crosstab(y, left), correction=False).statistic
 
 
-@each_forest
-@pytest.mark.parametrize("column", ["age", "site"])
-def test_the_root_takes_the_best_split_of_a_slow_search(forest, column):
-    X, y = cases(forest)
+def slow_scores(X, y, column):
     x = X[column].to_numpy()
-    model = small(forest, n_estimators=1, max_depth=1, max_samples=1.0).fit(X[[column]], y)
     if column == "age":
         below = [x <= cut for cut in np.unique(x)]
         splits = below + [left | np.isnan(x) for left in below]
     else:
         levels = np.array(list("abcde"))
         splits = [np.isin(x, levels[k >> np.arange(5) & 1 > 0]) for k in range(16)]
-    best = max(slow_score(y, left) for left in splits if 8 <= left.sum() <= len(x) - 8)
-    assert slow_score(y, model.apply(X)[:, 0] == 1) == pytest.approx(best)
+    return np.array([slow_score(y, left) for left in splits if 8 <= left.sum() <= len(x) - 8])
+
+
+@each_forest
+@pytest.mark.parametrize("column", ["age", "site"])
+def test_the_root_takes_the_best_split_of_a_slow_search(forest, column):
+    X, y = cases(forest)
+    model = small(forest, n_estimators=1, max_depth=1, max_samples=1.0, cuts="best")
+    best = slow_scores(X, y, column).max()
+    assert slow_score(y, model.fit(X[[column]], y).apply(X)[:, 0] == 1) == pytest.approx(best)
     assert model.tree(0).nodes().statistic[0] == pytest.approx(best, rel=0.03)
+
+
+def test_random_cuts_are_drawn_evenly_from_those_near_the_best():
+    X, y = cases(st.ForestRegressor)
+    X = X[["age"]].fillna(50).floordiv(4)
+    model = small(st.ForestRegressor, n_estimators=600, max_depth=1, max_samples=1.0, cuts="random")
+    taken = np.array([slow_score(y, leaf == 1) for leaf in model.fit(X, y).apply(X).T])
+    scores = np.unique(slow_scores(X, y, "age").round(6))
+    near = scores[scores >= scores.max() - 20]
+    found, times = np.unique(taken.round(6), return_counts=True)
+    assert 1 < len(near) < len(scores) and found == pytest.approx(near)
+    assert chisquare(times).pvalue > 0.001
+    assert [model.tree(k).nodes().statistic[0] for k in range(9)] == pytest.approx(taken[:9])
+
+
+@each_forest
+def test_default_stopping_does_not_hide_a_pure_interaction(forest):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 2))
+    signal = np.sign(X[:, 0] * X[:, 1])
+    y = {
+        st.ForestClassifier: signal + rng.normal(size=3000) > 0,
+        st.ForestRegressor: signal + rng.normal(size=3000),
+        st.RandomSurvivalForest: st.surv(rng.exponential(5 * np.exp(-signal)), np.ones(3000, bool)),
+    }[forest]
+    model = forest(n_estimators=50, random_state=0).fit(X[:1000], y[:1000])
+    predicted = outputs(model, X[1000:])[:, 0]
+    assert abs(np.corrcoef(predicted, signal[1000:])[0, 1]) > 0.9
+    stops = model.tree(0).nodes().dropna(subset="predictor")
+    small_nodes, alpha = stops["n"] < 100, model.settings_["alpha"]
+    assert stops["p_adjusted"][small_nodes].max() <= alpha * 1.0001
+    assert "in nodes of under 100 cases" in " ".join(str(model).split())
+
+
+@each_forest
+def test_rows_reach_the_same_leaves_together_as_alone(forest):
+    X, y = cases(forest, 1000)
+    model, new = small(forest).fit(X, y), cases(forest, 150, seed=1)[0]
+    new = new.mask(np.random.default_rng(0).random(new.shape) < 0.05)
+    new.loc[::40, "site"] = "elsewhere"
+    with pytest.warns(st.DataWarning, match="elsewhere"):
+        alone = [model.apply(new[i : i + 1]) for i in range(len(new))]
+        assert np.array_equal(model.apply(new), np.vstack(alone))
 
 
 @each_forest

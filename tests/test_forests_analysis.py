@@ -145,8 +145,7 @@ def test_importance_takes_the_training_data_only():
             model.importance(*other)
     with pytest.raises(st.InputError, match="fitted with"):
         model.importance(X, y, freq_weight=np.full(len(X), 2))
-    with pytest.raises(st.InputError, match="fitted with"):
-        model.set_params(max_samples=0.3).importance(X, y)
+    assert model.set_params(max_samples=0.3, bootstrap=True).importance(X, y).equals(table)
 
 
 def test_a_large_table_of_counts_has_the_importance_of_its_cases():

@@ -14,7 +14,7 @@ from examples import ROOT
 from forest_examples import cases, outputs, small
 
 import stattrees as st
-from stattrees.estimators import forests
+from stattrees.estimators import forest_workers
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
 
@@ -22,9 +22,9 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and ps
 LONG_FIT = """
 import signal, sys, time
 import numpy as np, stattrees as st
-from stattrees.estimators import forests
+from stattrees.estimators import forest_workers
 
-def announced(job, seeds, grow=forests.grow_members):
+def announced(job, seeds, grow=forest_workers.grow_members):
     members = grow(job, seeds)
     print("growing", flush=True)
     time.sleep(pause)
@@ -32,7 +32,7 @@ def announced(job, seeds, grow=forests.grow_members):
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 n_trees, n_jobs, pause = map(float, sys.argv[1:])
-forests.grow_members, forests._CASES_PER_TASK = announced, 1
+forest_workers.grow_members, forest_workers._CASES_PER_TASK = announced, 1
 X = np.random.default_rng(0).random((100, 3))
 st.ForestRegressor(n_estimators=int(n_trees), n_jobs=int(n_jobs)).fit(X, X[:, 0])
 """
@@ -88,7 +88,7 @@ def test_a_dask_cluster_grows_the_same_forest_from_one_copy_per_worker(monkeypat
 
     X, y = cases(st.RandomSurvivalForest, 2000)
     expected = small(st.RandomSurvivalForest, n_estimators=40, oob_score=True).fit(X, y)
-    monkeypatch.setattr(forests, "_CASES_PER_TASK", 1)
+    monkeypatch.setattr(forest_workers, "_CASES_PER_TASK", 1)
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,

@@ -26,8 +26,6 @@ from stattrees.tree.readings import (
 
 # Callable curves are evaluated at no more times than this, so that memory grows with rows only.
 MAX_CURVE_TIMES = 1000
-# From this many cases on, a survival forest needs less protection against noise.
-_LARGE = 5000
 
 
 @parameters(SHARED_PARAMETERS)
@@ -35,7 +33,7 @@ class ForestClassifier(Classifier, RandomForest):
     """A random forest of chi-square trees.
 
     By default each tree draws 63.2% of the cases, with `max_features="sqrt"`,
-    `min_samples_leaf=1` and `alpha=None`.
+    `min_samples_leaf=1` and `cuts="best"`. `alpha="auto"` is 0.3.
 
     Parameters
     ----------
@@ -68,14 +66,15 @@ class ForestClassifier(Classifier, RandomForest):
 class ForestRegressor(Regressor, RandomForest):
     """A random forest of F-test trees.
 
-    By default each tree draws 63.2% of the cases, with `max_features="sqrt"`,
-    `min_samples_leaf=3` and `alpha=None`.
+    By default each tree draws 63.2% of the cases, with `max_features="2sqrt"`,
+    `min_samples_leaf=3` and `cuts="best"`. `alpha="auto"` is 0.3.
 
     Parameters
     ----------
     {shared}
     """
 
+    max_features: Any = "2sqrt"
     min_samples_leaf: float = 3
 
     def predict(self, X: Any) -> np.ndarray:
@@ -88,10 +87,8 @@ class ForestRegressor(Regressor, RandomForest):
 class RandomSurvivalForest(SurvivalModel, RandomForest):
     """A random forest of log-rank trees.
 
-    By default `max_features="2sqrt"` and `min_samples_leaf=7`. Below 5,000 cases, each tree draws
-    min(0.632 n, 2 n^0.7) of them, which is 50 of 100 or 252 of 1,000, and `alpha="auto"` means 0.3:
-    both keep the curves from following noise. From 5,000 cases on they would cost accuracy, so
-    each tree draws 30% and `alpha="auto"` means None.
+    By default each tree draws half the cases, with `max_features="2sqrt"`, `min_samples_leaf=4`
+    and `cuts="auto"`. `alpha="auto"` is 0.15.
 
     Parameters
     ----------
@@ -101,16 +98,11 @@ class RandomSurvivalForest(SurvivalModel, RandomForest):
     """
 
     _takes_in_outcome = ("entry", "competing")
+    _usual_alpha, _usual_share = 0.15, 0.5
     test: str | None = None
     max_features: Any = "2sqrt"
-    min_samples_leaf: float = 7
-    alpha: Any = "auto"
-
-    def _usual_share(self, n_cases: int) -> float:
-        return min(super()._usual_share(n_cases), 2 * n_cases**-0.3) if n_cases < _LARGE else 0.3
-
-    def _alpha(self, n_cases: int) -> Any:
-        return self.alpha if self.alpha != "auto" else 0.3 if n_cases < _LARGE else None
+    min_samples_leaf: float = 4
+    cuts: str = "auto"
 
     def _note_outcome(self, sample: Sample) -> None:
         assert isinstance(sample.outcome, Survival)

@@ -1,57 +1,43 @@
 """Random forests whose predictors compete on p-values."""
 
 import math
-import sys
-import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from stattrees.estimators.base import Model, parameters
+from stattrees.estimators.forest_training import Training, settings_used, target_of
 from stattrees.estimators.forest_trees import ForestTree, as_single_tree
+from stattrees.estimators.forest_workers import grow_all, tree_seeds
 from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.growth.bagging import (
-    CLASSES,
-    NUMBERS,
-    SURVIVAL,
     Bagging,
     Draw,
-    Member,
-    Target,
-    grow_members,
 )
 from stattrees.growth.canonical import (
     DistinctRows,
-    branches_by_level,
     distinct_codes,
     distinct_rows,
-    relative_weights,
 )
 from stattrees.growth.design_draw import DesignDraw
 from stattrees.growth.life_leaves import LifeTarget
 from stattrees.growth.stopping import Limits
 from stattrees.inputs.binning import Binning
-from stattrees.inputs.codes import Codes
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import cases, one_of, share, whole_number
-from stattrees.inputs.targets import Classes, Numbers
 from stattrees.tree import readings
 from stattrees.tree.forest import Forest
-from stattrees.tree.routing import writable
 from stattrees.tree.tree import breadth_first
 
 MAX_CASES = 10**8
-# A task draws about this many cases in all, which takes a few tenths of a second. That is how
-# long Ctrl-C and the progress bar may have to wait.
-_CASES_PER_TASK = 10**6
+# Stopping a larger node would hide any interaction whose predictors have no effect on their own.
+_SMALL_NODE = 100.0
+# With more cases than this, random cuts cost more in bias than they save in variance.
+_SMALL_SAMPLE = 5000
 
 SHARED_PARAMETERS = """
     n_estimators : int, default 500
@@ -61,9 +47,12 @@ SHARED_PARAMETERS = """
     min_samples_leaf : int or float
         The fewest cases in a leaf. A float is a share of all cases.
     max_depth : int, optional
-    alpha : float or None
+    alpha : "auto", float or None
         Split only if the winner's p-value, adjusted for its own search, is at most this.
-        None splits whatever the p-value.
+        None splits whatever the p-value. "auto" stops only nodes of under 100 cases.
+    cuts : {"best", "random", "auto"}
+        "random" draws the winner's cut from those that fit about as well as its best one.
+        "auto" does so if there are under 5,000 cases.
     bootstrap : bool, default False
         Draw each tree's cases with replacement.
     max_samples : int or float, optional
@@ -83,34 +72,17 @@ SHARED_PARAMETERS = """
 """
 
 
-@dataclass(frozen=True)
-class Training:
-    """A sample as a forest sees it."""
-
-    rows: DistinctRows
-    job: Bagging
-
-    def checksum(self) -> int:
-        """Tells other cases from these, without keeping any."""
-        codes, target, checksum = self.job.codes, self.job.target, 0
-        arrays = [codes.matrix, codes.highest, target.ranks, target.values, self.rows.counts]
-        if isinstance(draw := self.job.draw, DesignDraw):
-            arrays += [target.weights, draw.unit_of_piece, draw.starts]
-        for array in arrays:
-            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-        if life := self.job.life:
-            checksum = zlib.crc32(life.outcomes.tobytes() + life.timeline.times.tobytes(), checksum)
-        return checksum
-
-
 @parameters()
 class RandomForest(Model):
     _takes_design = True
+    _usual_alpha = 0.3
+    _usual_share = 0.632  # of the cases, per tree: as many as are distinct in a bootstrap sample
     n_estimators: int = 500
     max_features: Any = "sqrt"
     min_samples_leaf: float = 5
     max_depth: int | None = None
-    alpha: float | None = None
+    alpha: Any = "auto"
+    cuts: str = "best"
     bootstrap: bool = False
     max_samples: float | None = None
     n_bins: int = 64
@@ -126,11 +98,11 @@ class RandomForest(Model):
         keep_score = one_of("oob_score", self.oob_score, (False, True))
         training = self._training(sample)
         job = training.job
-        seeds = _seeds(self.random_state, n_trees)
-        self.forest_ = Forest(sample.schema, _grow_all(job, seeds, self.n_jobs), seeds)
+        seeds = tree_seeds(self.random_state, n_trees)
+        self.forest_ = Forest(sample.schema, grow_all(job, seeds, self.n_jobs), seeds)
         self._note_outcome(sample)
         self._timeline = job.life.timeline if job.life else None
-        self._checksum, self.settings_ = training.checksum(), _settings(job, sample)
+        self._checksum, self.settings_ = training.checksum(), settings_used(job, sample)
         for name in ("oob_score_", "oob_prediction_"):
             self.__dict__.pop(name, None)
         if keep_score:
@@ -149,14 +121,16 @@ class RandomForest(Model):
 
     def _out_of_bag(self, sample: Sample) -> OutOfBag:
         training = self._training(sample)
-        found = sample.schema, training.checksum(), _settings(training.job, sample)
-        if found != (self.schema_, self._checksum, self.settings_):
+        if (sample.schema, training.checksum()) != (self.schema_, self._checksum):
             raise InputError(
-                "These are not the data and settings that the forest was fitted with, so it is "
-                "not known which cases are out of bag. Pass the same X, y, weights and design "
-                "as to fit, or fit again."
+                "These are not the data that the forest was fitted with, so it is not known "
+                "which cases are out of bag. Pass the same X, y, weights and design as to fit, "
+                "with the same n_bins, or fit again."
             )
-        return OutOfBag(self.forest_, sample, training.rows, training.job, self.n_jobs)
+        # The draws are repeated as they were made, whatever the parameters or defaults are now.
+        job, used = training.job, self.settings_
+        job.draw = job.draw._replace(size=used["max_samples"], replace=used["bootstrap"])
+        return OutOfBag(self.forest_, sample, training.rows, job, self.n_jobs)
 
     def _note_outcome(self, sample: Sample) -> None:
         """Keep what is needed to read the leaves."""
@@ -178,12 +152,13 @@ class RandomForest(Model):
         usable = np.flatnonzero([not predictor.ignored for predictor in sample.schema.predictors])
         job = Bagging(
             distinct_codes(codes, rows),
-            _target(sample, rows),
+            target_of(sample, rows),
             self._draw(sample, rows, n_cases),
             usable,
             self._n_tried(len(usable)),
             Limits(float(depth), 0.0, min_leaf),
-            0.0 if (alpha := self._alpha(n_cases)) is None else math.log(share("alpha", alpha)),
+            *self._stopping(),
+            self._has_random_cuts(n_cases),
             life=self._life_target(sample, rows),
         )
         return Training(rows, job)
@@ -199,18 +174,21 @@ class RandomForest(Model):
 
     def _n_drawn(self, n_units: int, n_cases: int) -> int:
         """Units are clusters, or else cases."""
-        usual = 1.0 if self.bootstrap else self._usual_share(n_units)
+        usual = 1.0 if self.bootstrap else self._usual_share
         wanted = usual if self.max_samples is None else self.max_samples
         if isinstance(wanted, Integral):
             wanted = whole_number("max_samples", wanted, 1, n_cases) / n_cases
         return max(round(share("max_samples", wanted) * n_units), 1)
 
-    def _alpha(self, n_cases: int) -> Any:
-        return self.alpha
+    def _stopping(self) -> tuple[float, float]:
+        """The log of alpha, and the size from which it does not stop a node."""
+        if isinstance(self.alpha, str) and self.alpha == "auto":
+            return math.log(self._usual_alpha), _SMALL_NODE
+        return 0.0 if self.alpha is None else math.log(share("alpha", self.alpha)), math.inf
 
-    def _usual_share(self, n_cases: int) -> float:
-        """Of the cases, per tree: as many as are distinct in a bootstrap sample."""
-        return 0.632
+    def _has_random_cuts(self, n_cases: int) -> bool:
+        cuts = one_of("cuts", self.cuts, ("best", "random", "auto"))
+        return n_cases < _SMALL_SAMPLE if cuts == "auto" else cuts == "random"
 
     def _n_tried(self, n_usable: int) -> int:
         wanted: Any = 1.0 if self.max_features is None else self.max_features
@@ -272,71 +250,3 @@ class RandomForest(Model):
         from stattrees.output.forest_text import forest_text
 
         return forest_text(self) if self.__sklearn_is_fitted__() else repr(self)
-
-
-def _settings(job: Bagging, sample: Sample) -> dict[str, Any]:
-    """The parameters as they worked out for these data."""
-    design: dict[str, Any] = {}
-    if sample.design:
-        design = {"unit": "cluster" if sample.design.clustered else "case"}
-    return design | {
-        "n_cases": int(sample.counts.sum()),
-        "n_predictors": len(job.usable),
-        "max_samples": job.draw.size,
-        "bootstrap": job.draw.replace,
-        "max_features": job.n_tried,
-        "min_samples_leaf": int(job.limits.min_leaf),
-        "alpha": float(f"{math.exp(job.log_alpha):.12g}") if job.log_alpha else None,
-    }
-
-
-def _target(sample: Sample, rows: DistinctRows) -> Target:
-    outcome, nothing = sample.outcome, np.empty(0)
-    weights = nothing if sample.weights is None else relative_weights(sample.weights)[rows.first]
-    if isinstance(outcome, Classes):
-        return Target(CLASSES, rows.outcome_rank, nothing, nothing, weights)
-    if isinstance(outcome, Numbers):
-        return Target(NUMBERS, rows.outcome_rank, outcome.values[rows.first], nothing, weights)
-    # Risk is the cumulative hazard summed over the distinct event times.
-    has_event = np.bincount(rows.outcome_rank >> 1, rows.outcome_rank & 1) > 0
-    later_event_times = np.cumsum(has_event[::-1], dtype=float)[::-1].copy()
-    return Target(SURVIVAL, rows.outcome_rank, outcome.time[rows.first], later_event_times, weights)
-
-
-def _grow_all(job: Bagging, seeds: np.ndarray, n_jobs: int | None) -> list[Member]:
-    n_workers = effective_n_jobs(n_jobs)
-    size = job.draw.size if isinstance(job.draw, Draw) else len(job.draw.row_of_piece)
-    per_task = max(_CASES_PER_TASK * 5 // (size * max(job.n_tried, 5)), 1)
-    n_tasks = min(n_workers * math.ceil(len(seeds) / per_task / n_workers), len(seeds))
-    tasks = (delayed(grow_members)(job, own.tolist()) for own in np.array_split(seeds, n_tasks))
-    parallel = Parallel(n_jobs, prefer="threads", batch_size=1, return_as="generator")
-    batches = _with_progress(parallel(tasks), len(seeds))
-    return [_by_level(member, job.codes) for batch in batches for member in batch]
-
-
-def _by_level(member: Member, codes: Codes) -> Member:
-    if len(member.level_branch) == 0:
-        return member
-    nodes, by_code = writable(member.nodes), writable(member.level_branch)
-    by_level = np.empty_like(by_code)
-    branches_by_level(nodes, by_code, codes.starts, codes.highest, by_level)
-    return member._replace(level_branch=by_level)
-
-
-def _seeds(random_state: Any, n_trees: int) -> np.ndarray:
-    if not isinstance(random_state, np.random.RandomState | None):
-        whole_number("random_state", random_state, 0, 2**32 - 1)
-    return check_random_state(random_state).randint(1, 2**63, n_trees, np.int64)
-
-
-def _with_progress(batches: Iterable[list[Member]], n_trees: int) -> Iterator[list[Member]]:
-    """Show a bar at a terminal or in a notebook, once the fit has taken two seconds."""
-    if not ("ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())):
-        yield from batches
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=n_trees, unit="tree", delay=2, leave=False) as bar:
-        for batch in batches:
-            bar.update(len(batch))
-            yield batch

@@ -33,6 +33,9 @@ SUMMARY = np.dtype([("value", "f8"), ("squares", "f8"), ("start", "u4"), ("stop"
 CLASSES, NUMBERS, SURVIVAL = range(3)
 # Trying every subset of more levels would take longer than all the rest of a tree.
 _MAX_SUBSET_LEVELS = 5
+# A random cut is one whose chi-square is within this of the best. Weak evidence then leaves a wide
+# choice, which smooths the forest, while a clear step stays where it is.
+_CUT_SLACK = 20.0
 
 
 class Member(NamedTuple):
@@ -164,6 +167,7 @@ def _grow_member(
     state = scramble(seed)
     if draw is not None:
         state = draw_cases(seed, draw.row_of_case, draw.size, draw.replace, sapling.counts)
+    splitter.search.state[0] = scramble(state)
     replant(sapling)
     plan.waiting[0] = 0
     if grow(sapling, splitter, plan, None, state, 1, len(sapling.nodes)):
@@ -182,6 +186,8 @@ class Bagging:
     n_tried: int
     limits: Limits
     log_alpha: float
+    exempt_from: float  # alpha does not stop nodes with so many cases
+    random_cuts: bool
     life: LifeTarget | None = None  # with delayed entry or competing risks
 
     def __sizeof__(self) -> int:
@@ -217,11 +223,11 @@ class Bagging:
 
     def _splitter(self, counts: np.ndarray) -> Splitter:
         statistic, n_codes = self._statistic(counts), int(np.diff(self.codes.starts).max())
-        width = statistic.width
+        width, slack = statistic.width, _CUT_SLACK * self.random_cuts
         return Splitter(
             self.codes,
             statistic,
-            Binary.of(self.limits.min_leaf, n_codes, n_codes + 1, width, _MAX_SUBSET_LEVELS),
+            Binary.of(self.limits.min_leaf, n_codes, n_codes + 1, width, _MAX_SUBSET_LEVELS, slack),
             QuickSignificance(),
             Cut.BETWEEN_BINS.value,
             Tally.of(len(counts), n_codes, 2, width),
@@ -237,6 +243,7 @@ def grow_members(job: Bagging, seeds: Sequence[int]) -> list[Member]:
     sapling = Sapling.of(np.empty(n_rows, np.uint32), np.zeros(n_rows), n_nodes)
     splitter = job._splitter(sapling.counts)
     plan = Plan.of(job.limits, job.log_alpha, job.usable, job.n_tried, job.codes, n_nodes)
+    plan = plan._replace(exempt_from=job.exempt_from)
     summaries, entries = np.empty(n_nodes, SUMMARY), np.empty(2 * n_rows, ENTRY)
     shared = splitter, plan, draw, job.target, summaries, entries
     members = []

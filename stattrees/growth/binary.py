@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stattrees.compiled import implements, inner, vectorised
+from stattrees.growth.chance import advance, below
 from stattrees.growth.search import allow_for_search, find_groups
 from stattrees.stats.maximal_selection import crossings, log_p_best_cut
 from stattrees.stats.multipliers import log_kass_multiplier
@@ -32,6 +33,9 @@ class Binary(NamedTuple):
     order: np.ndarray  # nominal slots, sorted
     keys: np.ndarray
     subset: np.ndarray  # workspace for one cell
+    slack: float  # if not 0, the cut is drawn from those that score within this of the best
+    state: np.ndarray  # of the generator that draws it
+    taken: np.ndarray  # the score of the cut that was taken
 
     @classmethod
     def of(
@@ -41,10 +45,12 @@ class Binary(NamedTuple):
         max_groups: int,
         width: int,
         max_subset_levels: int = MAX_SUBSET_LEVELS,
+        slack: float = 0.0,
     ) -> "Binary":
         cuts = np.empty(n_codes + 1), np.empty(n_codes)
         nominal = np.empty(max_groups, np.uint32), np.empty(max_groups), np.empty((1, width))
-        return cls(float(min_cases), max_subset_levels, *cuts, *nominal)
+        drawing = slack, np.zeros(1, np.uint64), np.zeros(1)
+        return cls(float(min_cases), max_subset_levels, *cuts, *nominal, *drawing)
 
 
 @inner
@@ -66,21 +72,34 @@ def _largest(scores: np.ndarray) -> float:
     return top
 
 
+@vectorised
+def _n_at_least(scores: np.ndarray, least: float) -> int:
+    n = 0
+    for c in range(len(scores)):
+        n += scores[c] >= least
+    return n
+
+
 @inner
 def _best_cut(
     self: Binary, statistic: Any, cells: np.ndarray, order: np.ndarray, n_cases: float, best: float
 ) -> tuple[int, float]:
-    """How many slots of `order` go left, and the score; 0 slots if no cut beats `best`."""
+    """How many slots of `order` go left, and the top score; 0 slots if no cut beats `best`."""
     score_cuts(statistic, cells, order, self.sizes, self.scores)
     start, stop = _allowed(self, self.sizes[: len(order)], 0.0, n_cases)
     scores = self.scores[start:stop]
     top = _largest(scores)
     if top <= best * (1 + TIE) or start == stop:
         return 0, best
-    first = 0
-    while scores[first] < top * (1 - TIE):
-        first += 1
-    return start + first + 1, top
+    least, n_to_pass = top * (1 - TIE) - self.slack, 0
+    if self.slack:
+        self.state[0] = advance(self.state[0])
+        n_to_pass = np.int64(below(self.state[0], _n_at_least(scores, least)))
+    cut = 0
+    while scores[cut] < least or n_to_pass:
+        n_to_pass, cut = n_to_pass - (scores[cut] >= least), cut + 1
+    self.taken[0] = scores[cut]
+    return start + cut + 1, top
 
 
 @inner

@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     most_levels: int  # that one split can add to `level_branch`
     waiting: np.ndarray  # the nodes still to be decided
     notes: np.ndarray
+    exempt_from: float  # nodes with so many cases split whatever the threshold
 
     @classmethod
     def of(
@@ -39,7 +40,7 @@ class Plan(NamedTuple):
     ) -> "Plan":
         most_levels = splits_per_node * int(np.diff(codes.starts)[~codes.ordered].max(initial=0))
         workspace = np.zeros(n_nodes, np.int64), np.zeros(n_nodes, NOTE)
-        return cls(limits, threshold, usable.copy(), n_tried, most_levels, *workspace)
+        return cls(limits, threshold, usable.copy(), n_tried, most_levels, *workspace, np.inf)
 
 
 @inner
@@ -93,7 +94,7 @@ def grow(
             note.stop = Stop.SMALL_BRANCHES.value
             continue
         found = splitter.candidates.evidence[j]
-        if found.log_p_adjusted > plan.threshold:
+        if found.log_p_adjusted > plan.threshold and n_cases < plan.exempt_from:
             note.stop = Stop.NOT_SIGNIFICANT.value if found.df else Stop.SMALL_GAIN.value
             continue
         note.statistic, note.df, note.log_p = found.statistic, found.df, found.log_p_adjusted

@@ -44,7 +44,8 @@ def _weigh_groups(
         log_p = log_chi2_tail(whole_table, df * (n_present - 1))
         score = best_split(search, statistic, table, False, n_cases) if log_p < to_beat else -1.0
     if score >= 0 and log_p < to_beat:
-        found.n_branches, found.statistic, found.df, found.log_p_adjusted = 2, score, df, log_p
+        found.n_branches, found.statistic = 2, search.taken[0]
+        found.df, found.log_p_adjusted = df, log_p
 
 
 implements(weigh_further, QuickSignificance)(nothing_further)

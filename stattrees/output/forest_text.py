@@ -28,9 +28,13 @@ def forest_heading(model: Any) -> list[str]:
         f"{counted(used['max_features'], 'predictor')} per node, with at least "
         f"{counted(used['min_samples_leaf'], 'case')} per leaf"
     )
+    if used.get("cuts") == "random":
+        settings += " and random cuts"
     for name in ("max_depth", "alpha", "random_state"):
         if isinstance(value := used.get(name, getattr(model, name)), Real):
             settings += f"; {name} = {value}"
+            if name == "alpha" and (size := used.get("alpha_below")):
+                settings += f" in nodes of under {size} cases"
     if "unit" in used:
         settings += ". Draws keep to any strata, and splits, leaves and scores use any weights"
     if _has_competing_risks(model):
