@@ -30,6 +30,9 @@ CONFIRMATION = ["GBSG2", "pbc", "veteran", "whas500", "colon", "rott2", "nwtco"]
 DEVELOPMENT = [
     *["cancer", "prostate", "LeukSurv", "Melanoma", "actg", "rdata", "grace", "TRACE", "uis"],
     *["follic", "ova", "cost", "retinopathy", "Pbc3", "dataDIVAT2", "phpl04K8a", "synthetic"],
+    *["e1684", "d.oropha.rec", "pharmacoSmoking", "zinc", "nki70", "burn", "stagec", "vlbw"],
+    *["mgus", "wpbc", "hepatoCellular", "acath", "cgd", "Dialysis", "rhc", "dataDIVAT1", "smarto"],
+    *["dataDIVAT3", "support2", "flchain", "Framingham", "UnempDur", "Aids2", "prostateSurvival"],
 ]
 
 # Each leaves `risk`, and `curves` (rows by `times`), for the rows of `test`.

@@ -192,8 +192,8 @@ def _add_four(context: Any, target: Any, row: Any, source: Any, source_row: Any)
     return numba.void(target, row, source, source_row), generate
 
 
-# target[row] += source[source_row], as one instruction, for C-contiguous float64 arrays with four
-# columns. Numba would make four, and this is the innermost step of growing a tree.
+# target[row] += source[source_row], as one instruction, for C-contiguous float64 arrays seen as
+# rows of four. Numba would make four, and this is the innermost step of growing a tree.
 add_four: Callable[[Any, Any, Any, Any], None] = cast(Any, intrinsic(_add_four))
 
 

@@ -67,7 +67,7 @@ class ForestRegressor(Regressor, RandomForest):
     """A random forest of F-test trees.
 
     By default each tree draws 63.2% of the cases, with `max_features="2sqrt"`,
-    `min_samples_leaf=3` and `cuts="best"`. `alpha="auto"` is 0.3.
+    `min_samples_leaf=3`, `n_bins=255` and `cuts="best"`. `alpha="auto"` is 0.3.
 
     Parameters
     ----------
@@ -76,6 +76,7 @@ class ForestRegressor(Regressor, RandomForest):
 
     max_features: Any = "2sqrt"
     min_samples_leaf: float = 3
+    n_bins: int = 255
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean over the trees of the mean in a row's leaf."""

@@ -58,7 +58,7 @@ SHARED_PARAMETERS = """
     max_samples : int or float, optional
         Cases per tree, or a share. With replacement, the default is as many as there are.
         Under a survey design, that share of the clusters is drawn from each stratum.
-    n_bins : int, default 64
+    n_bins : int, default 64, or 255 for numbers
         Continuous predictors are cut between so many bins.
     scales : dict, optional
         {"column": "nominal" | "ordinal" | "continuous"}, where the column's type misleads.

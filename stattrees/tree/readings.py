@@ -5,10 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from stattrees.compiled import inner, kernel
+from stattrees.compiled import add_four, inner, kernel
 from stattrees.growth.bagging import Member
 from stattrees.growth.life_leaves import Timeline, leaf_curves
-from stattrees.stats.statistic import add_to
 from stattrees.tree.routing import writable
 
 SHARES, VOTES, SURVIVAL, HAZARD = range(4)
@@ -99,7 +98,11 @@ def _add_rows(
             else:
                 _curve(own, n, kind == SURVIVAL, column_of_time, table[n_known])
     for i in range(len(leaves)):
-        add_to(sums[i], table[place[leaves[i]]])
+        total, row, n_fours = sums[i], table[place[leaves[i]]], sums.shape[1] // 4
+        for k in range(n_fours):
+            add_four(total, k, row, k)
+        for k in range(4 * n_fours, len(total)):
+            total[k] += row[k]
 
 
 @dataclass(frozen=True)
