@@ -49,8 +49,8 @@ class Binary(NamedTuple):
     ) -> "Binary":
         cuts = np.empty(n_codes + 1), np.empty(n_codes)
         nominal = np.empty(max_groups, np.uint32), np.empty(max_groups), np.empty((1, width))
-        drawing = slack, np.zeros(1, np.uint64), np.zeros(1)
-        return cls(float(min_cases), max_subset_levels, *cuts, *nominal, *drawing)
+        state, taken = np.zeros(1, np.uint64), np.zeros(1)
+        return cls(float(min_cases), max_subset_levels, *cuts, *nominal, slack, state, taken)
 
 
 @inner
@@ -91,7 +91,7 @@ def _best_cut(
     top = _largest(scores)
     if top <= best * (1 + TIE) or start == stop:
         return 0, best
-    least, n_to_pass = top * (1 - TIE) - self.slack, 0
+    least, n_to_pass = top * (1 - TIE) - self.slack, np.int64(0)
     if self.slack:
         self.state[0] = advance(self.state[0])
         n_to_pass = np.int64(below(self.state[0], _n_at_least(scores, least)))

@@ -41,7 +41,7 @@ class _Travellers(NamedTuple):
 
 
 @inner
-def _unusual_child(routes: _Routes, node: int, row: int, value: float) -> int:
+def _unusual_child(routes: _Routes, node: int, row: np.uint32, value: float) -> int:
     """Where a row goes whose value is missing, or is a level that the node did not see."""
     nodes, level_branch, surrogates = routes.nodes, routes.level_branch, routes.surrogates
     if not math.isnan(value):
@@ -59,7 +59,7 @@ def _unusual_child(routes: _Routes, node: int, row: int, value: float) -> int:
 
 
 @inline
-def _child(routes: _Routes, node: int, row: int) -> int:
+def _child(routes: _Routes, node: Any, row: np.uint32) -> int:
     value = routes.values[routes.position[np.uint32(routes.nodes[node].predictor)], row]
     child = (
         STUCK if math.isnan(value) else child_for(routes.nodes, routes.level_branch, node, value)
@@ -96,7 +96,7 @@ def _assign_branches(routes: _Routes, node: int, rows: np.ndarray, branch: np.nd
 
 
 @inline
-def _walk(routes: _Routes, node: int, row: int) -> int:
+def _walk(routes: _Routes, node: Any, row: np.uint32) -> int:
     while routes.nodes[np.uint32(node)].predictor != LEAF:
         child = _child(routes, np.uint32(node), row)
         if child == STUCK:
