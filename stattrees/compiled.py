@@ -7,8 +7,12 @@ which spares the hot loops Numba's reference counting and halves the time to com
 
 import gc
 import hashlib
+import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -24,6 +28,8 @@ from numba.extending import intrinsic, overload, register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
+_LAST_USED = "stattrees-last-used"
+_DAYS_KEPT = 30
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):
@@ -55,6 +61,18 @@ class _KernelLibrary(JITCodeLibrary):
         super()._optimize_final_module()
 
 
+@cache
+def _explain_the_wait() -> None:
+    """Once per process, and only to a person at a terminal."""
+    if sys.stderr and sys.stderr.isatty():
+        later = (
+            "Later runs will start sooner."
+            if cache_folder()
+            else "To do this only once, set NUMBA_CACHE_DIR to a writable folder."
+        )
+        print(f"stattrees: compiling code for this job. {later}", file=sys.stderr)
+
+
 class _Compiler(Compiler):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -65,6 +83,7 @@ class _Compiler(Compiler):
             state.library.enable_object_caching()
 
     def compile_extra(self, function: Any) -> Any:
+        _explain_the_wait()
         # Compiling makes millions of objects that stay in use, and searching them for garbage
         # would add a fifth to its time.
         was_enabled = gc.isenabled()
@@ -88,12 +107,19 @@ _INNER_OPTIONS: Any = {**_OPTIONS, "no_cpython_wrapper": True}
 
 def _sources_digest() -> str:
     """A hash of every file that compiled code can depend on."""
-    digest = hashlib.sha256(numba.__version__.encode())
+    digest = hashlib.sha256(numba.__version__.encode() + Path(__file__).read_bytes())
     for path in sorted(_PACKAGE.rglob("*.py")):
         source = path.read_bytes()
         if path.parent.name in ("inputs", "stats", "growth") or b"stattrees.compiled" in source:
             digest.update(source)
     return digest.hexdigest()[:16]
+
+
+def _remove_unused_folders(base: Path) -> None:
+    """Each release has a folder of its own. The mark tells ours from other packages' folders."""
+    for mark in list(base.glob(f"*/{_LAST_USED}")):
+        if time.time() - mark.stat().st_mtime > _DAYS_KEPT * 24 * 3600:
+            shutil.rmtree(mark.parent, ignore_errors=True)
 
 
 @cache
@@ -110,6 +136,9 @@ def cache_folder() -> Path | None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
         return None
+    with suppress(OSError):  # another process may be tidying too
+        (folder / _LAST_USED).touch()
+        _remove_unused_folders(folder.parent)
     return folder
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import numba
 import pytest
@@ -46,11 +47,12 @@ def package(tmp_path):
     return folder
 
 
-def run(package, cache):
+def run(package, cache, stderr=None):
     # -B, because Python's own bytecode cache can miss an edit made within the same second.
     output = subprocess.check_output(
         [sys.executable, "-B", "-c", PROGRAM],
         cwd=package.parent,
+        stderr=stderr,
         env={**os.environ, "NUMBA_CACHE_DIR": str(cache), "PYTHONPATH": str(package.parent)},
     )
     return json.loads(output)
@@ -62,6 +64,47 @@ def test_cache_is_used_until_a_callee_in_another_file_changes(package, tmp_path)
     assert run(package, cache) == {"answer": 21, "from_disk": True}
     (package / "stats/callee.py").write_text(CALLEE.replace("2 * x", "3 * x"))
     assert run(package, cache) == {"answer": 31, "from_disk": False}
+
+
+def test_a_change_to_the_compiler_settings_gets_a_new_folder(package, monkeypatch):
+    monkeypatch.setattr(compiled, "__file__", package / "compiled.py")
+    before = compiled._sources_digest()
+    (package / "compiled.py").write_text("# other settings")
+    assert compiled._sources_digest() != before
+
+
+def test_only_our_own_folders_are_removed_after_a_month_without_use(monkeypatch, tmp_path):
+    def release(name, days_ago):
+        monkeypatch.setattr(compiled, "_sources_digest", lambda: name)
+        age(compiled.cache_folder.__wrapped__(), days_ago)
+
+    def age(folder, days):
+        for path in [folder, *folder.iterdir()]:
+            os.utime(path, (time.time() - days * 24 * 3600,) * 2)
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    (tmp_path / "foreign").mkdir()
+    age(tmp_path / "foreign", 400)
+    release("recent", 29)
+    release("old", 31)
+    release("current", 31)
+    release("current", 0)
+    assert {path.name for path in tmp_path.iterdir()} == {"foreign", "recent", "current"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_compiling_is_announced_once_and_at_a_terminal_only(package, tmp_path, capfd):
+    screen, terminal = os.openpty()
+    (tmp_path / "file").touch()
+    for cache in ("cache", "cache", "file/cache"):
+        run(package, tmp_path / cache, terminal)
+    os.set_blocking(screen, False)
+    kept, not_kept = os.read(screen, 4096).decode().splitlines()
+    os.close(screen)
+    os.close(terminal)
+    assert "Later runs" in kept and "NUMBA_CACHE_DIR" in not_kept
+    run(package, tmp_path / "another")
+    assert capfd.readouterr().err == ""
 
 
 def test_unwritable_cache_folder_means_compiling_without_a_cache(package, tmp_path):
