@@ -94,6 +94,7 @@ DESIGNS = {
     "500 rows, 100 rare binary": partial(rare_binaries, n=500, p=100),
     "500 rows, 100 mixed": partial(mixed, n=500, p=100),
     "20,000 rows, 10 mixed, 15% missing": partial(mixed, n=20_000, p=10, missing=0.15),
+    "20,000 rows, 100 mixed": partial(mixed, n=20_000, p=100),
     "a level of 270 rows and ten of 3": partial(sized, sizes=[270] + [3] * 10),
     "185 rows against 15": partial(sized, sizes=[185, 15]),
     "450 rows against 50": partial(sized, sizes=[450, 50]),
@@ -148,6 +149,7 @@ SCENARIOS = [
     ("4 ordered classes, 90% lowest", "500 rows, 100 rare binary"),
     ("4 ordered classes, 90% lowest", "500 rows, one of 40 levels"),
     ("4 ordered classes, 90% lowest", "185 rows against 15"),
+    ("5% class", "20,000 rows, 100 mixed"),
 ]
 
 
