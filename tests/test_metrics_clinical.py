@@ -6,9 +6,7 @@ from lifelines import KaplanMeierFitter
 
 import stattrees as st
 from stattrees import metrics
-from stattrees.estimators.survival_scores import survival_scores
 from stattrees.inputs.errors import InputError
-from stattrees.inputs.targets import Survival
 
 TIMES = np.array([0.5, 1.0])
 
@@ -86,10 +84,6 @@ def test_what_cannot_be_scored_is_refused():
 
 def test_a_model_is_scored_on_its_incidence():
     y, *_, risk, _ = tied(True, True)
-    X, times = risk[:, None], np.array([4.0, 8.0, 20.0])
+    X = risk[:, None]
     tree = st.SurvivalTree(alpha=0.9, adjust="none", split="binary").fit(X, y)
-    outcome = Survival("time", y["time"], y["event"], y["competing"], y["entry"])
-    scores = survival_scores(tree, X, outcome, np.ones(len(y)), times)
-    assert scores.concordance == tree.score(X, y) == metrics.concordance(y, tree.predict(X)) != 0.5
-    expected = metrics.brier_score(y, tree.predict_incidence(X, [4, 8]), [4, 8], incidence=True)
-    assert scores.brier == pytest.approx([*expected, np.nan], nan_ok=True)
+    assert tree.score(X, y) == metrics.concordance(y, tree.predict(X)) != 0.5

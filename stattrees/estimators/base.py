@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from stattrees.growth.stopping import Limits, Stop
@@ -42,6 +42,12 @@ def parameters(shared_documentation: str = "") -> Callable[[Class], Class]:
         return dataclass(kw_only=True, repr=False, eq=False)(cls)  # type: ignore[return-value]
 
     return decorate
+
+
+def generator(random_state: Any) -> np.random.RandomState:
+    if not isinstance(random_state, np.random.RandomState | None):
+        whole_number("random_state", random_state, 0, 2**32 - 1)
+    return check_random_state(random_state)
 
 
 class Model(BaseEstimator):

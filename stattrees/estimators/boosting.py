@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from stattrees.estimators.base import WeightedModel, parameters
+from stattrees.estimators.base import WeightedModel, generator, parameters
 from stattrees.estimators.cart import CARTClassifier
 from stattrees.estimators.gradient import Objective, ResidualTrees
 from stattrees.estimators.impurity import ImpurityTree
@@ -73,7 +72,7 @@ class Boosted(WeightedModel):
         return usual if self.learning_rate is None else share("learning_rate", self.learning_rate)
 
     def _draws(self, sample: Sample, codes: Any) -> CaseDraws:
-        seed = check_random_state(self.random_state).randint(2**31)
+        seed = generator(self.random_state).randint(2**31)
         return CaseDraws(codes, sample.outcome, sample.counts, seed)
 
     def _fit(self, sample: Sample) -> None:

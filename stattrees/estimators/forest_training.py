@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from stattrees.growth.bagging import (
-    CLASSES,
-    NUMBERS,
-    SURVIVAL,
-    Bagging,
-    Target,
-)
+from stattrees.growth.bagging import Bagging
 from stattrees.growth.canonical import (
     DistinctRows,
     relative_weights,
 )
 from stattrees.growth.design_draw import DesignDraw
+from stattrees.growth.leaf_summaries import (
+    CLASSES,
+    NUMBERS,
+    SURVIVAL,
+    Target,
+)
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.targets import Classes, Numbers
 

@@ -3,11 +3,9 @@
 import math
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
-from sklearn.utils import check_random_state
 
 from stattrees.growth.bagging import (
     Bagging,
@@ -19,7 +17,6 @@ from stattrees.growth.canonical import (
     branches_by_level,
 )
 from stattrees.inputs.codes import Codes
-from stattrees.inputs.settings import whole_number
 from stattrees.tree.routing import writable
 
 # A task draws about this many cases in all, which takes a few tenths of a second. That is how
@@ -45,12 +42,6 @@ def _by_level(member: Member, codes: Codes) -> Member:
     by_level = np.empty_like(by_code)
     branches_by_level(nodes, by_code, codes.starts, codes.highest, by_level)
     return member._replace(level_branch=by_level)
-
-
-def tree_seeds(random_state: Any, n_trees: int) -> np.ndarray:
-    if not isinstance(random_state, np.random.RandomState | None):
-        whole_number("random_state", random_state, 0, 2**32 - 1)
-    return check_random_state(random_state).randint(1, 2**63, n_trees, np.int64)
 
 
 def _with_progress(batches: Iterable[list[Member]], n_trees: int) -> Iterator[list[Member]]:

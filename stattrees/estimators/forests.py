@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from stattrees.estimators.base import Model, parameters
+from stattrees.estimators.base import Model, generator, parameters
 from stattrees.estimators.forest_training import Training, settings_used, target_of
 from stattrees.estimators.forest_trees import ForestTree, as_single_tree
-from stattrees.estimators.forest_workers import grow_all, tree_seeds
+from stattrees.estimators.forest_workers import grow_all
 from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.growth.bagging import (
     Bagging,
@@ -98,7 +98,7 @@ class RandomForest(Model):
         keep_score = one_of("oob_score", self.oob_score, (False, True))
         training = self._training(sample)
         job = training.job
-        seeds = tree_seeds(self.random_state, n_trees)
+        seeds = generator(self.random_state).randint(1, 2**63, n_trees, np.int64)
         self.forest_ = Forest(sample.schema, grow_all(job, seeds, self.n_jobs), seeds)
         self._note_outcome(sample)
         self._timeline = job.life.timeline if job.life else None

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
-from stattrees.growth.binary import Binary
 from stattrees.growth.quick_judge import QuickSignificance
-from stattrees.growth.splitter import Candidates, Cut, Splitter
+from stattrees.growth.splitter import Cut, Splitter
 from stattrees.growth.stepwise import Grower
 from stattrees.growth.stopping import Limits
-from stattrees.growth.tally import Tally
 from stattrees.inputs.codes import Codes
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.targets import Classes
@@ -60,17 +58,10 @@ class ResidualTrees:
     """Grows one tree after another on the same codes, in the same workspace."""
 
     def __init__(self, sample: Sample, codes: Codes, limits: Limits, log_alpha: float) -> None:
-        n_rows, n_codes = len(sample.counts), int(np.diff(codes.starts).max())
-        self.squares = Squares.of(*np.zeros((3, n_rows)), as_test=True)  # type: ignore[misc]
-        splitter = Splitter(
-            codes,
-            self.squares,
-            Binary.of(limits.min_leaf, n_codes, n_codes + 1, self.squares.width),
-            QuickSignificance(),
-            Cut.BETWEEN_BINS.value,
-            Tally.of(n_rows, n_codes, 2, self.squares.width),
-            Candidates.of(codes, two_way=True),
-        )
+        target, counts, weights = np.zeros((3, len(sample.counts)))
+        self.squares = Squares.of(target, counts, weights, as_test=True)
+        parts = self.squares, QuickSignificance(), Cut.BETWEEN_BINS, limits.min_leaf
+        splitter = Splitter.two_way(codes, *parts)
         self.grower, self.sample = Grower.of(splitter, sample.usable, limits, log_alpha), sample
         self.values = np.array([sample.values(j) for j in range(len(codes.ordered))])
         self.position = np.arange(len(codes.ordered), dtype=np.uint32)
@@ -85,9 +76,7 @@ class ResidualTrees:
     ) -> tuple[Tree, np.ndarray, np.ndarray]:
         """A tree, the Newton step in each of its leaves, and every row's leaf."""
         self.squares.target[:], weights = residual, self.squares.weights
-        sapling, notes, _, _ = self.grower.grow()
-        parts = sapling.nodes[: sapling.used[0]], sapling.level_branch[: sapling.used[1]].copy()
-        tree, _ = Tree.of_notes(self.sample.schema, *parts, notes)
+        tree, _ = Tree.of_notes(self.sample.schema, *self.grower.grow().parts())
         leaf = leaves_of(tree, self.values, self.position)
         slope = np.bincount(leaf, weights * residual, len(tree))
         bend = np.bincount(leaf, weights if curvature is None else weights * curvature, len(tree))

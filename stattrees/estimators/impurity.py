@@ -8,13 +8,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from stattrees.estimators.base import SingleTree, WeightedModel, parameters
-from stattrees.growth.binary import Binary
 from stattrees.growth.fractional import SLACK, grow_with_fractions
 from stattrees.growth.improvement import Improvement
-from stattrees.growth.splitter import Candidates, Cut, Splitter
+from stattrees.growth.splitter import Cut, Splitter
 from stattrees.growth.stepwise import Grower, Grown
 from stattrees.growth.stopping import Limits
-from stattrees.growth.tally import Tally
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.codes import Codes
 from stattrees.inputs.sample import Sample
@@ -81,19 +79,10 @@ class ImpurityTree(WeightedModel, SingleTree):
 
     def _grower(self, sample: Sample, codes: Codes | None = None) -> Grower:
         codes = codes or sample.codes(Binning(None))
-        n_rows, n_codes = len(sample.counts), np.diff(codes.starts)
-        criterion = self._criterion(sample, np.zeros(n_rows), np.zeros(n_rows))
-        max_groups = 1 + int(n_codes[~codes.ordered].max(initial=2))
-        limits, max_slots = self._limits(sample), max(int(n_codes.max()), max_groups)
-        splitter = Splitter(
-            codes,
-            criterion,
-            Binary.of(limits.min_leaf, max_slots, max_groups, criterion.width),
-            Improvement(known_only=self.missing in ("surrogate", "fractional")),
-            Cut.HALFWAY.value,
-            Tally.of(n_rows, max_slots, max_groups, criterion.width),
-            Candidates.of(codes, two_way=True),
-        )
+        criterion = self._criterion(sample, *np.zeros((2, len(sample.counts))))
+        judge = Improvement(known_only=self.missing in ("surrogate", "fractional"))
+        limits = self._limits(sample)
+        splitter = Splitter.two_way(codes, criterion, judge, Cut.HALFWAY, limits.min_leaf)
         most = whole_number("max_surrogates", self.max_surrogates, 0, 100)
         most *= self.missing == "surrogate"
         return Grower.of(splitter, sample.usable, limits, self._threshold(sample), most)
@@ -124,12 +113,7 @@ class ImpurityTree(WeightedModel, SingleTree):
         return with_shares(self._as_tree(sample, grown)[0], reached), reached
 
     def _as_tree(self, sample: Sample, grown: Grown) -> tuple[Tree, np.ndarray]:
-        sapling = grown.sapling
-        nodes, level_branch = (
-            sapling.nodes[: sapling.used[0]],
-            sapling.level_branch[: sapling.used[1]],
-        )
-        tree, order = Tree.of_notes(sample.schema, nodes, level_branch.copy(), grown.notes)
+        tree, order = Tree.of_notes(sample.schema, *grown.parts())
         tree = replace(tree, candidates=grown.candidates)  # those nodes were made breadth-first
         if self.missing == "impute":
             return with_imputation(tree, sample.fills), order

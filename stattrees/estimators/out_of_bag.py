@@ -22,6 +22,7 @@ from stattrees.stats.concordance import concordance
 from stattrees.tree.curves import event_table, is_beyond_follow_up
 from stattrees.tree.forest import Forest
 from stattrees.tree.readings import SHARES, SURVIVAL, LifeCurves, Reading, Rows, Values
+from stattrees.tree.routing import values_of_codes
 
 DECILES = np.arange(1, 10) / 10
 _CURVE_POINTS = 30
@@ -87,12 +88,7 @@ class OutOfBag:
 
     @cached_property
     def values(self) -> np.ndarray:
-        """Predictors by rows. No cut falls inside a bin, so its top stands for all its values."""
-        codes = self.job.codes
-        values = np.empty(codes.matrix.shape)
-        for j, column in enumerate(codes.matrix):
-            codes.highest[codes.starts[j] :].take(column, out=values[j], mode="clip")
-        return values
+        return values_of_codes(self.job.codes, np.arange(len(self.job.codes.ordered)))
 
     def cases_left_out(self, k: int) -> np.ndarray:
         """How many cases of each row tree k was not grown on."""

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from stattrees.estimators.base import Model, parameters
+from stattrees.estimators.base import Model, generator, parameters
 from stattrees.estimators.outcomes import Classifier
 from stattrees.growth.covering import ABOVE, AT_MOST, EQUAL, Covering, Literal
 from stattrees.growth.folding import CaseDraws
@@ -51,7 +50,7 @@ class RuleSetClassifier(Classifier, Model):
 
     def _fit(self, sample: Sample) -> None:
         codes = sample.codes(Binning(whole_number("n_bins", self.n_bins, 2, 1000)))
-        seed = check_random_state(self.random_state).randint(2**31)
+        seed = generator(self.random_state).randint(2**31)
         draws = CaseDraws(codes, sample.outcome, sample.counts, seed)
         settings = (
             cases("min_samples_leaf", self.min_samples_leaf, sample.counts.sum()),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stattrees.compiled import inner
+from stattrees.growth.binary import Binary
 from stattrees.growth.judge import EVIDENCE, settle, weigh_further, weigh_groups
 from stattrees.growth.tally import Tally, code_of, tally
 from stattrees.inputs.codes import Codes
@@ -60,6 +61,18 @@ class Splitter(NamedTuple):
     cut: int  # a `Cut`
     work: Tally
     candidates: Candidates
+
+    @classmethod
+    def two_way(
+        cls, codes: Codes, statistic: Any, judge: Any, cut: Cut, min_leaf: float, **options: Any
+    ) -> "Splitter":
+        """With the `Binary` search, which takes the options."""
+        n_codes, width = np.diff(codes.starts), statistic.width
+        max_groups = 1 + int(n_codes[~codes.ordered].max(initial=2))
+        max_slots = max(int(n_codes.max()), max_groups)
+        search = Binary.of(min_leaf, max_slots, max_groups, width, **options)
+        work = Tally.of(codes.matrix.shape[1], max_slots, max_groups, width)
+        return cls(codes, statistic, search, judge, cut.value, work, Candidates.of(codes, True))
 
 
 @inner

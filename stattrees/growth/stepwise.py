@@ -48,6 +48,11 @@ class Grown(NamedTuple):
     candidates: dict[int, Candidates]
     surrogates: np.ndarray | None
 
+    def parts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The nodes, a copy of `level_branch`, and the notes."""
+        n_nodes, n_levels = self.sapling.used
+        return self.sapling.nodes[:n_nodes], self.sapling.level_branch[:n_levels].copy(), self.notes
+
 
 @dataclass
 class Grower:

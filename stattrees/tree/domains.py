@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import expit, logit, ndtri, stdtrit
 
 from stattrees.inputs.design import Design
@@ -14,6 +13,7 @@ from stattrees.stats.kaplan_meier import EventTable, KaplanMeier
 from stattrees.stats.survey_curves import curve_variances
 from stattrees.stats.units import Units
 from stattrees.tree.curves import SurvivalEstimates
+from stattrees.tree.domain_totals import Totals
 from stattrees.tree.estimates import LEVEL, ClassEstimates, MeanEstimates, Reached, wilson_interval
 from stattrees.tree.tree import Tree
 
@@ -30,75 +30,6 @@ def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.where(denominator > 0, denominator, np.nan)
 
 
-def _leaves_below(tree: Tree) -> csr_array:
-    """Nodes by nodes: 1 where the column is a leaf at or below the row."""
-    pairs = [np.array([tree.leaves, tree.leaves])]
-    for _ in tree.levels[1:]:
-        node, leaf = pairs[-1][:, pairs[-1][0] > 0]
-        pairs.append(np.array([tree.parent[node], leaf]))
-    node, leaf = np.hstack(pairs)
-    return csr_array((np.ones(len(node)), (node, leaf)), shape=(len(tree), len(tree)))
-
-
-class _Totals:
-    """Totals of all nodes at once, in each of their clusters and strata. See `Design.factors`."""
-
-    def __init__(self, tree: Tree, reached: Reached, design: Design) -> None:
-        self.tree, self.reached, self.design = tree, reached, design
-        self.below = _leaves_below(tree)
-        self.unit = design.unit[reached.rows].astype(np.intp)
-        self.unit_factor, stratum_factor = design.factors
-        strata = np.arange(len(stratum_factor))
-        self.stratum_of_unit = design.stratum_of_cluster if design.clustered else strata
-        self.n_clusters, self.n_units = len(design.stratum_of_cluster), len(self.stratum_of_unit)
-        self.factor = np.append(self.unit_factor[design.stratum_of_cluster], -stratum_factor)
-        # A cell is one leaf's part of one unit.
-        key, n_keys = reached.leaf * self.n_units + self.unit, len(tree) * self.n_units
-        if n_keys <= 8 * len(key):
-            cells = np.flatnonzero(occurs := np.bincount(key, minlength=n_keys) > 0)
-            self.cell = (occurs.cumsum() - 1)[key]
-        else:
-            cells, self.cell = np.unique(key, return_inverse=True)
-        leaf, unit = np.divmod(cells, self.n_units)
-        self.cell_at = leaf, unit
-        if design.clustered:
-            stratum = self.n_clusters + self.stratum_of_unit[unit]
-            self.cell_at = np.tile(leaf, 2), np.append(unit, stratum)
-        self.weights = self.of(reached.row_weights)
-
-    def of(self, values: np.ndarray) -> csr_array:
-        """Nodes by clusters and then strata, from a value for each row."""
-        sums = np.tile(np.bincount(self.cell, values), 1 + self.design.clustered)
-        return self.below @ csr_array((sums, self.cell_at), (len(self.tree), len(self.factor)))
-
-    def degrees_of_freedom(self) -> np.ndarray:
-        """Occupied clusters, or cases, less occupied strata."""
-        occupied = self.weights.sign() @ np.where(
-            np.arange(len(self.factor)) < self.n_clusters, 1, -1
-        )
-        return occupied + (0 if self.design.clustered else self.tree.nodes["n"])
-
-    def variance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
-        """Of each node's weighted mean of y, as R's svymean gives it for a subset of the design."""
-        reached, shift = self.reached, mean - mean[0]
-        residuals = self.of(reached.row_weights * (y - mean[0]))
-        residuals -= self.weights.multiply(shift[:, np.newaxis])
-        squares = residuals.power(2) @ self.factor
-        if not self.design.clustered:
-            squares += self._squares_of_cases(y, mean)
-        return np.maximum(squares, 0.0) / reached.total(self.tree, reached.row_weights) ** 2
-
-    def _squares_of_cases(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
-        """Σ factor × (weight × (y - the node's mean))², from sums about the leaves' means."""
-        leaf, n_nodes = self.reached.leaf, len(self.tree)
-        scale = self.unit_factor[self.unit] * self.reached.row_weights**2 / self.reached.counts
-        deviation = y - mean[leaf]
-        s0, s1, s2 = (np.bincount(leaf, scale * deviation**p, n_nodes) for p in range(3))
-        node, below = self.below.nonzero()
-        gap = mean[below] - mean[node]
-        return np.bincount(node, s2[below] + 2 * gap * s1[below] + gap**2 * s0[below], n_nodes)
-
-
 @dataclass(frozen=True, eq=False)
 class Domains:
     """What each node's estimates rest on."""
@@ -111,7 +42,7 @@ class Domains:
     kish_n: np.ndarray
 
     @classmethod
-    def of(cls, totals: _Totals) -> "Domains":
+    def of(cls, totals: Totals) -> "Domains":
         tree, reached = totals.tree, totals.reached
         kish_n, population = reached.effective_n(tree), reached.total(tree, reached.row_weights)
         assert kish_n is not None
@@ -145,7 +76,7 @@ class DomainShares(ClassEstimates):
         cls, design: Design, plain: ClassEstimates, tree: Tree, reached: Reached, outcome: Classes
     ) -> "DomainShares":
         totals, codes, shares = (
-            _Totals(tree, reached, design),
+            Totals(tree, reached, design),
             outcome.codes[reached.rows],
             plain.shares,
         )
@@ -192,7 +123,7 @@ class DomainMeans(MeanEstimates):
     def under(
         cls, design: Design, plain: MeanEstimates, tree: Tree, reached: Reached, outcome: Numbers
     ) -> "DomainMeans":
-        totals = _Totals(tree, reached, design)
+        totals = Totals(tree, reached, design)
         variance = totals.variance(outcome.values[reached.rows], plain.mean) * (plain.squares > 0)
         return cls(**vars(plain), domains=Domains.of(totals), variance=variance)
 
@@ -281,7 +212,7 @@ class DomainSurvival(SurvivalEstimates):
         return cls(
             **vars(plain),
             respondents=SurvivalEstimates.of(tree, reached._replace(weights=None), outcome),
-            domains=Domains.of(_Totals(tree, reached, design)),
+            domains=Domains.of(Totals(tree, reached, design)),
             variances=_variances_of_curves(tree, reached, design, outcome),
         )
 

@@ -158,10 +158,18 @@ def positions(schema: Schema, used: np.ndarray) -> np.ndarray:
     return position
 
 
+def values_of_codes(codes: Codes, predictors: np.ndarray, rows: Any = slice(None)) -> np.ndarray:
+    """Predictors by rows. No cut falls inside a bin, so its top stands for all its values."""
+    values = np.empty((len(predictors), len(codes.matrix[0, rows])))
+    for own, j in zip(values, predictors, strict=True):
+        codes.highest[codes.starts[j] :].take(codes.matrix[j, rows], out=own, mode="clip")
+    return values
+
+
 def descend_codes(tree: Tree, codes: Codes, rows: np.ndarray) -> np.ndarray:
     """The node in which each of some training rows ends, if each code stands for one value."""
     used = tree.predictors_used
-    values = codes.highest[codes.starts[used, np.newaxis] + codes.matrix[np.ix_(used, rows)]]
+    values = values_of_codes(codes, used, rows)
     numbers = np.arange(len(rows), dtype=np.uint32)
     return descend(tree, values, positions(tree.schema, used), numbers, False).astype(np.intp)
 
