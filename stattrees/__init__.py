@@ -16,8 +16,8 @@ from stattrees.estimators.significance import CHAIDClassifier, CHAIDRegressor, S
 from stattrees.estimators.treatment import TreatmentTree
 from stattrees.inputs.errors import DataWarning, InputError
 from stattrees.inputs.files import read
+from stattrees.inputs.follow_up import surv
 from stattrees.inputs.forcing import Split
-from stattrees.inputs.targets import surv
 from stattrees.output.storage import load
 
 __version__ = "0.1.0"

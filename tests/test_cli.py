@@ -1,14 +1,18 @@
 """The `stattrees` command."""
 
+import io
 import os
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 from examples import ROOT
 
 import stattrees as st
 from stattrees.cli import main
+from stattrees.cli_options import parser
 
 GBSG2 = "fit data/gbsg2.csv --time time --event cens"
 
@@ -62,16 +66,19 @@ def test_options_reach_the_study(run):
         ("", "COMMAND"),
         ("grow", "fit"),
         ("fit", "FILE"),
-        ("fit data/gbsg2.csv", "Name the outcome"),
+        ("fit data/gbsg2.csv", "either --target"),
         ("fit data/absent.csv --target y", "absent.csv"),
         ("fit data --target y", "data"),
         ("fit data/gbsg2.csv --target Age", "Did you mean 'age'"),
         ("fit data/gbsg2.csv --target age --times 5", "survival"),
         ("fit data/gbsg2.csv --target tgrade --continuous tgrade", "tgrade"),
         ("fit data/lung.csv --time time --event status", "--event-value"),
-        ("fit data/mgus2.csv --time time --event cause --event-value death", "censored"),
+        ("fit data/mgus2.csv --time time --event cause --event-value death", "--censored"),
+        ("fit data/lung.csv --time status --event time", "swapped"),
+        (f"{GBSG2} --predictors age,tsize", "without commas"),
+        (f"{GBSG2} --predictors age time", "in --predictors and in --time"),
         (f"{GBSG2} --colour", "--colour"),
-        (f"{GBSG2} --alpha 5", "alpha"),
+        (f"{GBSG2} --alpha 5", "--alpha is 5"),
         (f"{GBSG2} --max-depth deep", "--max-depth"),
         (f"{GBSG2} --max-depth -1", "--max-depth"),
         (f"{GBSG2} --min-samples-leaf few", "not a number"),
@@ -113,6 +120,61 @@ def test_help_and_version(run):
     status, out, _ = run("fit --help")
     assert status == 0
     assert "--event-value" in out
+
+
+def test_every_option_has_help():
+    commands = parser()._actions[-1].choices.values()
+    assert [option.dest for c in commands for option in c._actions if not option.help] == []
+
+
+@pytest.fixture
+def model(tmp_path):
+    """A tree that tells the three levels of 'stage' apart."""
+    X = pd.DataFrame({"stage": ["007", "Early", "3+"] * 40})
+    st.CHAIDClassifier().fit(X, ["a", "b", "c"] * 40).save(tmp_path / "model.json")
+    return tmp_path / "model.json"
+
+
+@pytest.mark.parametrize("stages, classes", [(["007"], "a"), (["EARLY", " early", "3+"], "bbc")])
+def test_score_reads_levels_as_the_model_has_them(run, model, tmp_path, stages, classes):
+    (tmp_path / "new.csv").write_text("n,stage\n" + "".join(f"1,{stage}\n" for stage in stages))
+    status, out, _ = run("score", model, tmp_path / "new.csv")
+    assert (status, "".join(pd.read_csv(io.StringIO(out))["prediction"])) == (0, classes)
+
+
+def test_score_keeps_row_names(run, model, tmp_path):
+    (tmp_path / "new.csv").write_text('"","stage"\n"Ann","Early"\n"Bob","3+"\n')
+    _, out, error = run("score", model, tmp_path / "new.csv")
+    assert pd.read_csv(io.StringIO(out), index_col=0).index.tolist() == ["Ann", "Bob"]
+    assert error == ""
+
+
+def test_score_names_the_column_that_the_model_needs(run, model, tmp_path):
+    (tmp_path / "new.csv").write_text("n,Stage\n1,Early\n")
+    assert (
+        "(named in the model). Did you mean 'Stage'" in run("score", model, tmp_path / "new.csv")[2]
+    )
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.xlsx"])
+def test_score_writes_numbers_as_numbers_and_codes_as_text(run, model, tmp_path, name):
+    new = pd.DataFrame(
+        {
+            "id": ["007", "008", "009"],
+            "crp": [7.5, "<5", 9.5],
+            "dose": [1.234, np.nan, 2],
+            "share": ["5%", "6%", "7%"],
+            "seen": pd.date_range("2024-01-01", periods=3),
+            "stage": "Early",
+        }
+    )
+    (new.to_csv if name == "new.csv" else new.to_excel)(tmp_path / name, index=False)
+    assert run("score", model, tmp_path / name, "--output", tmp_path / "out.parquet")[0] == 0
+    found = pd.read_parquet(tmp_path / "out.parquet")
+    for column in ("id", "crp", "share"):
+        assert found[column].tolist() == list(map(str, new[column]))
+    np.testing.assert_array_equal(found["dose"], new["dose"])
+    assert found["seen"].tolist() == new["seen"].tolist()
 
 
 def test_a_real_process_on_a_console_without_unicode(tmp_path):

@@ -125,9 +125,11 @@ def test_text_stays_as_written(load_column, level):
     assert load_column([level, "other", level]).x.tolist() == [level, "other", level]
 
 
-def test_other_code_pages_are_refused(load):
+def test_other_code_pages_do_not_pass_silently(load):
+    frame = load("город,возраст\nМосква,61\nКазань,47\n", encoding="cp1251")
+    assert "CSV UTF-8" in notices(frame)
     with pytest.raises(InputError, match="CSV UTF-8"):
-        load("город,возраст\nМосква,61\nКазань,47\n", encoding="cp1251")
+        load("都市、州,年齢\n東京,61\n", encoding="shift_jis")
 
 
 def test_text_file_with_aligned_columns(load):
@@ -144,6 +146,30 @@ def test_floats_survive_the_round_trip(load_column, decimal, separator):
     values = np.random.default_rng(0).lognormal(0, 8, 500).tolist()
     texts = [repr(value).replace(".", decimal) for value in values]
     assert load_column(texts, separator).x.tolist() == values
+
+
+def test_numbers_that_a_parser_might_misread(load_column):
+    assert load_column([2**53 + 1, 2**53 + 3]).x.tolist() == [2**53 + 1, 2**53 + 3]
+    assert load_column(["+1.5", "1e3", "-.5", "2."]).x.tolist() == [1.5, 1000, -0.5, 2]
+    for odd in ("0x1F", "NAN"):
+        with pytest.raises(InputError, match=f"'{odd}' on line 52"):
+            load_column([*range(50), odd])
+
+
+def test_the_frame_can_be_edited(load):
+    frame = load(CLEAN)
+    frame.loc[0, ["age", "income"]] = 1
+    assert frame.loc[0, "income"] == 1
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\n62,None,1,Bern", "\n62,None,1,Bern\n"])
+def test_a_quotation_mark_left_open_in_the_last_column(load, ending):
+    text = lines(HEADER, *ROWS * 50) + '61,None,1,"Bern' + ending
+    if not ending:
+        assert load(text).town.iloc[-1] == "Bern"
+        return
+    with pytest.raises(InputError, match="Line 202 has a quotation mark"):
+        load(text)
 
 
 def test_booleans(load_column):
@@ -278,3 +304,9 @@ def test_paths_that_are_not_text_files(tmp_path):
     for name, message in [("", "folder"), ("absent.csv", "no file"), ("bytes.csv", "not text")]:
         with pytest.raises(InputError, match=message):
             read(tmp_path / name)
+
+
+def test_a_mistyped_file_name_gets_the_nearest():
+    for name in ("Lung.csv", "titanic"):
+        with pytest.raises(InputError, match=f"Did you mean '.*{name[:4].lower()}.*csv'"):
+            read(DATA / name)

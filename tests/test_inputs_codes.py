@@ -9,9 +9,9 @@ import pytest
 
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.errors import InputError
+from stattrees.inputs.follow_up import surv
 from stattrees.inputs.ranks import sort_order
 from stattrees.inputs.sample import make_sample
-from stattrees.inputs.targets import surv
 
 COLUMNS = {
     "normal": lambda rng, n: rng.normal(size=n),

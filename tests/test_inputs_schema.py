@@ -333,3 +333,10 @@ def test_far_dates():
 def test_dates_are_shown_in_their_own_zone():
     sample = fit(frame(DATES.tz_localize("America/New_York")))
     assert sample.schema.predictors[0].label(sample.values(0)[0]) == "1970-01-03"
+
+
+def test_alphabetical_categories_are_no_order():
+    X = pd.DataFrame({"x": pd.Categorical(["10-14", "5-9", "0-4"])})
+    sample = fit(X, scales={"x": "ordinal"})
+    assert sample.schema.predictors[0].levels == ("0-4", "5-9", "10-14")
+    assert "taken in the order" in sample.notices[0]

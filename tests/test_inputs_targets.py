@@ -9,8 +9,8 @@ from sklearn.exceptions import DataConversionWarning
 
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.errors import InputError
+from stattrees.inputs.follow_up import surv
 from stattrees.inputs.sample import make_sample
-from stattrees.inputs.targets import surv
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -212,3 +212,11 @@ def test_rows_are_never_paired_wrongly():
         make_sample(X, None, "classes")
     other_labels = X["y"].set_axis([7, 8, 9])
     assert make_sample(X, other_labels, "classes").outcome.codes.tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["CNSR", "censored", "is_alive"])
+def test_a_column_of_censoring_is_not_taken_for_one_of_events(name):
+    status = pd.Series([0, 1, 1], name=name)
+    with pytest.raises(InputError, match="1 seems to mean that there was no event"):
+        surv([1, 2, 3], status)
+    assert surv([1, 2, 3], status, event_value=0)["event"].tolist() == [True, False, False]

@@ -11,7 +11,7 @@ import pytest
 
 import stattrees as st
 from stattrees.cli import main
-from stattrees.inputs.labels import is_non_answer
+from stattrees.inputs.labels import is_non_answer, ordered_as
 from stattrees.inputs.sample import make_sample
 from stattrees.tree.rules import Condition
 
@@ -243,3 +243,23 @@ def test_the_command_takes_a_sheet(codes, tmp_path, capsys):
     options = ["--sheet", "answers", "--target", "vote", "--nominal", "vote"]
     assert main(["fit", str(tmp_path / "t.xlsx"), *options]) == 0
     assert "split on q1" in capsys.readouterr().out
+
+
+def test_labels_that_say_1_is_no_event(tmp_path):
+    frame = pd.DataFrame({"t": [1, 2, 3], "status": [0, 1, 1], "censored": [1, 0, 0]})
+    labels = {"status": {0: "Dead", 1: "Alive"}, "censored": {0: "Censored", 1: "Died"}}
+    pyreadstat.write_dta(frame, tmp_path / "trial.dta", variable_value_labels=labels)
+    data = st.read(tmp_path / "trial.dta")
+    with pytest.raises(st.InputError, match="1 seems to mean that there was no event"):
+        st.surv(data["t"], data["status"])
+    assert st.surv(data["t"], data["censored"])["event"].tolist() == [True, False, False]
+
+
+def test_an_order_given_by_codes_or_labels(path):
+    answers = st.read(path)["q1"]
+    ordered = ordered_as(answers, ["4", "Agree", 2, 1])
+    assert [level.code for level in ordered.categories] == [4, 3, 2, 1, 8]
+    assert ordered.tolist() == answers.tolist()
+    for wrong in ([1, 2, 3], [1, 2, 3, 4, 4], [1, 2, 3, 4, "Never"]):
+        with pytest.raises(st.InputError, match="its levels are 'Strongly disagree', .*once"):
+            ordered_as(answers, wrong)

@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stattrees.inputs.screening import identifier_reason, is_text_identifier, leak_reason
+import stattrees as st
+from stattrees.inputs.screening import end_dates, identifier_reason, is_text_identifier, leak_reason
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT.parent / "shared" / "reference" / "data"
@@ -186,3 +187,32 @@ def test_real_predictors_are_kept(path, roles, identifiers):
     outcomes = {key: as_outcome[key](table.pop(name)) for key, name in roles.items()}
     assert flagged(table, identifier_reason) == identifiers
     assert leaks(table, **outcomes) == set()
+
+
+@pytest.mark.parametrize("n, days_per_unit", [(100, 1), (100, 30.4375), (5000, 365.25)])
+def test_the_date_on_which_follow_up_ended(n, days_per_unit):
+    rng = np.random.default_rng(0)
+    days = rng.integers(0, 900, (4, n))
+    start = pd.Timestamp("2010-01-01") + pd.to_timedelta(3 * days[0], "D")
+    dates = pd.DataFrame(
+        {
+            "born": start - pd.to_timedelta(20_000 + days[1], "D"),
+            "last seen": start + pd.to_timedelta(days[2], "D"),
+            "start": start,
+            "scanned": (start + pd.to_timedelta(days[3], "D")).where(days[3] < 500),
+        }
+    )
+    assert end_dates(dates, (days[2] / days_per_unit).round(2)) == {"last seen": "start"}
+
+
+def test_a_study_leaves_out_what_gives_the_time_away_with_another_column():
+    rng = np.random.default_rng(0)
+    age, years = rng.uniform(40, 80, 200), rng.exponential(3, 200)
+    start = pd.Timestamp("2010-01-01") + pd.to_timedelta(rng.integers(0, 3000, 200), "D")
+    data = pd.DataFrame({"age": age, "years": years, "died": rng.random(200) < 0.6, "start": start})
+    ended = data.assign(end=start + pd.to_timedelta(years * 365, "D"))
+    assert "Left out 'end': its distance from 'start'" in str(
+        st.analyze(ended, time="years", event="died")
+    )
+    study = st.analyze(data.assign(exit=age + years), time="exit", event="died", entry="age")
+    assert "Left out 'years'" in str(study)

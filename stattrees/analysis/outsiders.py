@@ -11,8 +11,9 @@ from sklearn.utils import get_tags
 from stattrees.analysis.folds import Cases
 from stattrees.estimators.base import Model
 from stattrees.inputs.errors import InputError
+from stattrees.inputs.follow_up import surv
 from stattrees.inputs.schema import Schema
-from stattrees.inputs.targets import Classes, Numbers, Outcome, surv
+from stattrees.inputs.targets import Classes, Numbers, Outcome
 
 MAX_REPEATED_ROWS = 10_000_000
 

@@ -8,18 +8,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError, unknown_column
-from stattrees.inputs.screening import identifier_reason, leak_reason
+from stattrees.inputs.follow_up import surv
+from stattrees.inputs.labels import ordered_as
+from stattrees.inputs.screening import end_dates, identifier_reason, leak_reason
 from stattrees.inputs.table import as_vector
-from stattrees.inputs.targets import read_target, surv
+from stattrees.inputs.targets import read_target
 
+as_names = as_list
 FIT_ROLES = ("survey_weight", "freq_weight", "strata", "cluster", "treatment")
-
-
-def as_names(names: Any) -> list[Any]:
-    if names is None:
-        return []
-    return list(names) if is_list_like(names) else [names]
 
 
 @dataclass(frozen=True)
@@ -85,11 +83,21 @@ def check_columns(data: pd.DataFrame, names: list[Any], role: str) -> None:
             raise unknown_column(name, data.columns, role)
 
 
+def put_in_order(data: pd.DataFrame, scales: dict[Any, Any]) -> tuple[pd.DataFrame, dict[Any, Any]]:
+    """A scale that lists a column's levels makes it an ordered categorical, and becomes ordinal."""
+    orders = {name: list(scale) for name, scale in scales.items() if is_list_like(scale)}
+    if orders:
+        data = data.copy(deep=False)
+    for name, levels in orders.items():
+        data[name] = ordered_as(data[name], levels)
+    return data, scales | dict.fromkeys(orders, "ordinal")
+
+
 def choose_predictors(
     data: pd.DataFrame, roles: Roles, y: Any, outcome_type: str, predictors: Any, exclude: Any
 ) -> tuple[list[Any], list[str]]:
     """The predictors, and a notice for each column left out unasked."""
-    named, excluded = as_names(predictors), as_names(exclude)
+    named, excluded = as_list(predictors), as_list(exclude)
     check_columns(data, named, "predictors")
     taken = {column: role for role, column in roles.columns()}
     for name in named:
@@ -116,11 +124,18 @@ def _screen(
     # In a table of counts, a row is a cell, so a column may well differ in every row.
     counts = None if roles.freq_weight is None else _numbers(data[roles.freq_weight])
     is_table_of_counts = counts is not None and pd.to_numeric(counts, "coerce").mean() >= 2
+    ends = {}
+    if "time" in outcomes:
+        # The start may have been excluded, or have a role, and the end is a leak all the same.
+        dates = [name for name, dtype in data.dtypes.items() if dtype.kind == "M"]
+        ends = end_dates(data.loc[known, dates], outcomes["time"]) if len(dates) > 1 else {}
     chosen, notices = [], []
     for name in names:
         reason = None if is_table_of_counts else identifier_reason(data[name])
         if reason is None and outcomes:
             reason = leak_reason(data[name] if known.all() else data[name][known], outcomes)
+        if reason is None and name in ends:
+            reason = f"its distance from {ends[name]!r} gives away the follow-up time"
         if reason:
             notices.append(f"Left out {name!r}: {reason}. To use it, name it in predictors.")
         else:
@@ -137,6 +152,8 @@ def _known_outcomes(y: Any, outcome_type: str) -> tuple[np.ndarray, dict[str, np
     if outcome_type == "survival":
         known = ~np.isnan(y["time"])
         outcomes = {"time": y["time"][known], "event": y["event"][known]}
+        if "entry" in y.dtype.names:
+            outcomes["observed"] = (y["time"] - y["entry"])[known]
     elif outcome_type == "classes":
         codes = pd.factorize(read_target(y, "classes")[0].column)[0]
         known = codes >= 0

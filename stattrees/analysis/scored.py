@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from stattrees.estimators.base import SingleTree
+from stattrees.inputs import delimited
 from stattrees.inputs.columns import plain
-from stattrees.inputs.delimited import read_as_typed, read_delimited
-from stattrees.inputs.errors import DataWarning, InputError, listed
-from stattrees.inputs.files import READERS, read
+from stattrees.inputs.errors import DataWarning, InputError, listed, unknown_column
+from stattrees.inputs.files import open_table
+from stattrees.inputs.grid import Grid
+from stattrees.inputs.schema import Predictor
 from stattrees.inputs.settings import time_points
 
 
@@ -37,21 +39,25 @@ def prediction_table(model: Any, X: pd.DataFrame, times: Any = ()) -> pd.DataFra
 
 
 def scored_file(
-    model: Any, path: str, times: Any = (), sheet: Any = None
+    model: Any, path: str, times: Any = (), sheet: Any = None, for_text: bool = True
 ) -> tuple[pd.DataFrame, list[str]]:
-    """A file's rows and columns, followed by the predictions, and any notices."""
+    """A file's rows and columns, followed by the predictions, and any notices.
+
+    Identifiers such as 007 come out as they went in, and a stray value in a column that the model
+    does not use cannot stop the job. From text and `for_text`, every value keeps its spelling.
+    """
     if not model.schema_.named:
         raise InputError("The model was fitted without column names. Fit it on a DataFrame.")
-    needed = [model.schema_.predictors[j].name for j in model.predictors_used_]
-    file = Path(path).expanduser()
-    # Identifiers such as 007 must come out as they went in, and a stray value in a column that
-    # the model does not use must not stop the job.
-    is_text = READERS.get(file.suffix.lower()) is read_delimited
-    X = read(file, use=needed if is_text and needed else None, sheet=sheet)
-    table = read_as_typed(file) if is_text else X
+    opened = open_table(path, None, [], sheet)
+    if isinstance(opened, Grid):
+        is_text = Path(path).suffix.lower() in delimited.SUFFIXES
+        X = _predictors(opened, model)
+        table = opened.spelled() if is_text and for_text else opened.intact()
+    else:
+        X = table = opened
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", DataWarning)
-        predictions = prediction_table(model, X, times)
+        predictions = prediction_table(model, X if len(X.columns) else table, times)
     notices = [*X.attrs.get("notices", []), *dict.fromkeys(str(w.message) for w in caught)]
     while clashes := set(predictions.columns) & set(table.columns):
         notices.append(
@@ -59,3 +65,17 @@ def scored_file(
         )
         predictions = predictions.rename(columns={name: f"{name}_new" for name in clashes})
     return pd.concat([table.set_axis(predictions.index), predictions], axis=1), notices
+
+
+def _predictors(grid: Grid, model: Any) -> pd.DataFrame:
+    needed = [model.schema_.predictors[j] for j in model.predictors_used_]
+    for predictor in needed:
+        if predictor.name not in grid.columns:
+            raise unknown_column(predictor.name, filter(None, grid.columns), "the model")
+    return grid.matching({predictor.name: _text_levels(predictor) for predictor in needed})
+
+
+def _text_levels(predictor: Predictor) -> list[str]:
+    """Empty for value labels, which a file may give as codes."""
+    is_text = predictor.kind == "text" and not predictor.codes
+    return list(map(str, predictor.levels)) if is_text else []

@@ -5,9 +5,8 @@ All work is done on a column's distinct spellings, never row by row.
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
@@ -54,7 +53,7 @@ class Source:
     decimal: str  # the decimal mark that the file shows, or else the one its separator suggests
     decimal_is_known: bool
     line_of: Callable[[int], int]  # from a row's position to its line in the file
-    notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    notes: dict[str, list[str]] = field(default_factory=dict)
 
     def notices(self) -> list[str]:
         """One sentence for each thing done, however many columns it was done to."""
@@ -77,7 +76,7 @@ class Spellings:
         return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
 
     def note(self, note: str) -> None:
-        self.source.notes[note].append(self.name)
+        self.source.notes.setdefault(note, []).append(self.name)
 
     def refuse(self, flagged: np.ndarray, problem: str) -> InputError:
         """The error that points at the first row holding a flagged text."""
@@ -105,16 +104,18 @@ def decimal_marks(texts: Iterable[str]) -> list[str]:
     return [mark for mark, pattern in NUMBER.items() if all(map(pattern.fullmatch, texts))]
 
 
-def convert(name: str, raw: pd.Categorical, source: Source) -> pd.Series:
-    """Give a column of text the type that its values have."""
-    texts = [tidy(text) for text in raw.categories.tolist()]
+def convert(raw: Spellings, known_levels: Sequence[str] = ()) -> pd.Series:
+    """Give a column of text the type that its values have, unless it is known to hold levels."""
+    texts = [tidy(text) for text in raw.texts]
     if not SPREADSHEET_ERRORS.isdisjoint(texts):
-        source.notes["spreadsheet errors such as #DIV/0! were read as missing"].append(name)
+        raw.note("spreadsheet errors such as #DIV/0! were read as missing")
     present = np.array([t not in MISSING and t not in SPREADSHEET_ERRORS for t in texts], bool)
     codes = np.append(np.where(present, present.cumsum() - 1, -1), -1)[raw.codes]
-    column = Spellings(name, list(compress(texts, present)), codes, source)
+    column = replace(raw, texts=list(compress(texts, present)), codes=codes)
     if not column.texts:
         return pd.Series(np.full(len(codes), np.nan))
+    if known_levels:
+        return _as_known(column, known_levels)
     if all(text.lower() in ("true", "false") for text in column.texts):
         return _booleans(column)
     # A glance spares a million names or codes the search for numbers and dates.
@@ -250,11 +251,23 @@ def _levels(column: Spellings) -> pd.Series:
             for text in totals.sort_values(ascending=False, kind="stable").index
         }
         labels = [label_of[text] for text in texts]
-        if changed := sorted(text for text in label_of if label_of[text] != text):
-            kept = listed(label_of[text] for text in changed)
-            column.note(f"spellings of one level were joined: {listed(changed)} read as {kept}")
         if len(totals) < len(texts):
             column.note("levels that differ only in spacing or in how accents are stored are one")
+    return _relabelled(column, labels)
+
+
+def _as_known(column: Spellings, levels: Sequence[str]) -> pd.Series:
+    """Categories that are spelled as the given levels are, wherever they match one."""
+    exact = {tidy(level): level for level in levels}
+    alike = {_level_key(text): level for text, level in exact.items()}
+    return _relabelled(column, [exact.get(t) or alike.get(_level_key(t), t) for t in column.texts])
+
+
+def _relabelled(column: Spellings, labels: list[str]) -> pd.Series:
+    pairs = zip(column.texts, labels, strict=True)
+    if changed := sorted({(text, label) for text, label in pairs if text != label}):
+        found, kept = map(listed, zip(*changed, strict=True))
+        column.note(f"spellings of one level were joined: {found} read as {kept}")
     levels = pd.Index(sorted(set(labels)))
     codes = np.append(levels.get_indexer(labels), -1)[column.codes]
     return pd.Series(pd.Categorical.from_codes(codes, levels))

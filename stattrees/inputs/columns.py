@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_list_like
 
 # A one-dimensional NumPy array or pandas extension array.
 Column: TypeAlias = Any
@@ -47,6 +47,13 @@ _OBJECT_KINDS: tuple[tuple[Any, Kind], ...] = (
     (Real | Decimal, "number"),
     (complex, "complex"),
 )
+
+
+def as_list(given: Any) -> list[Any]:
+    """An argument that may be one value, several, or None for none."""
+    if is_list_like(given):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def as_column(values: Any) -> Column:

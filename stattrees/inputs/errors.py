@@ -28,13 +28,18 @@ def unreadable(file: object, kind: str, cause: object) -> InputError:
     )
 
 
+def no_rows(file: object) -> InputError:
+    return InputError(f"'{file}' has column names but no rows of data. Export it again.")
+
+
 def unknown_column(name: object, columns: Iterable[object], role: str) -> InputError:
     """The error for a column that is not there, with the nearest name that is."""
     names = {str(column).casefold(): column for column in columns}
     nearest = get_close_matches(str(name).casefold(), names, n=1)
-    hint = (
-        f"Did you mean {names[nearest[0]]!r}?"
-        if nearest
-        else f"The columns are {listed(names.values(), 20)}."
-    )
+    if "," in str(name) and all(p.strip().casefold() in names for p in str(name).split(",")):
+        hint = "Give each name on its own, without commas."
+    elif nearest:
+        hint = f"Did you mean {names[nearest[0]]!r}?"
+    else:
+        hint = f"The columns are {listed(names.values(), 20)}."
     return InputError(f"There is no column {name!r} (named in {role}). {hint}")

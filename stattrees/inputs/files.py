@@ -1,23 +1,19 @@
 """From a file to a DataFrame."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
-from stattrees.inputs import packages, workbooks
-from stattrees.inputs.delimited import read_delimited
-from stattrees.inputs.errors import InputError
+from stattrees.inputs import delimited, packages, workbooks
+from stattrees.inputs.columns import as_list
+from stattrees.inputs.errors import InputError, no_rows
+from stattrees.inputs.grid import Grid
 from stattrees.inputs.parquet import read_parquet
 
-READERS: dict[str, Callable[..., pd.DataFrame]] = {
-    **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
-    **dict.fromkeys(workbooks.SUFFIXES, workbooks.read_workbook),
-    ".parquet": read_parquet,
-    **dict.fromkeys(packages.FORMATS, packages.read_package),
-}
+SUFFIXES = (*delimited.SUFFIXES, *workbooks.SUFFIXES, ".parquet", *packages.FORMATS)
 
 
 def read(
@@ -58,34 +54,47 @@ def read(
     >>> read("data/lung.csv", use=["time", "status"]).shape
     (228, 2)
     """
-    file = Path(path).expanduser()
-    if file.is_dir():
-        raise InputError(f"'{file}' is a folder. Name the data file inside it.")
-    if not file.exists():
-        raise InputError(f"There is no file '{file}'. Check its name and folder.")
-    reader = READERS.get(file.suffix.lower())
-    if reader is None:
+    use, skip = None if use is None else as_list(use), as_list(skip)
+    table = open_table(path, use, skip, sheet)
+    return table.typed(use, skip) if isinstance(table, Grid) else table
+
+
+def open_table(
+    path: str | PathLike[str], use: list[str] | None, skip: list[str], sheet: str | int | None
+) -> Grid | pd.DataFrame:
+    """All the cells of a text file or a sheet, or the chosen columns of a file that has types."""
+    file = _existing(path)
+    suffix = file.suffix.lower()
+    if suffix not in SUFFIXES:
         raise InputError(
-            f"'{file}' is not a kind of file that can be read ({', '.join(READERS)}). "
+            f"'{file}' is not a kind of file that can be read ({', '.join(SUFFIXES)}). "
             "Save the table as CSV."
         )
-    if sheet is not None:
-        if reader is not workbooks.read_workbook:
-            raise InputError(f"'{file}' is not a workbook, so it has no sheets. Leave sheet out.")
-        reader = partial(reader, sheet=sheet)
+    if sheet is not None and suffix not in workbooks.SUFFIXES:
+        raise InputError(f"'{file}' is not a workbook, so it has no sheets. Leave sheet out.")
     try:
-        frame = reader(file, _as_list(use), _as_list(skip) or [])
+        if suffix in delimited.SUFFIXES:
+            return delimited.read_text(file)
+        if suffix in workbooks.SUFFIXES:
+            return workbooks.read_sheet(file, sheet)
+        frame = (read_parquet if suffix == ".parquet" else packages.read_package)(file, use, skip)
     except OSError as error:
         raise InputError(
             f"'{file}' cannot be opened: {error.strerror}. "
             "Check its permissions, and close any program that is using it."
         ) from error
     if len(frame.columns) and not len(frame):
-        raise InputError(f"'{file}' has column names but no rows of data. Export it again.")
+        raise no_rows(file)
     return frame
 
 
-def _as_list(names: Iterable[str] | None) -> list[str] | None:
-    if names is None:
-        return None
-    return [names] if isinstance(names, str) else list(names)
+def _existing(path: str | PathLike[str]) -> Path:
+    file = Path(path).expanduser()
+    if file.is_dir():
+        raise InputError(f"'{file}' is a folder. Name the data file inside it.")
+    if not file.exists():
+        tables = {p.name.lower(): p for p in file.parent.glob("*") if p.suffix.lower() in SUFFIXES}
+        near = get_close_matches(file.name.lower(), tables, n=1, cutoff=0.7)
+        hint = f"Did you mean '{tables[near[0]]}'?" if near else "Check its name and folder."
+        raise InputError(f"There is no file '{file}'. {hint}")
+    return file

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from pandas.api.types import is_list_like
 
+from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError, listed
 from stattrees.inputs.schema import Predictor, Schema
 
@@ -115,13 +115,9 @@ def apply_split(split: Split, predictor: Predictor, values: np.ndarray) -> Given
     return Given(branch, n_branches, missing_branch, cuts, branches)
 
 
-def _as_list(values: Any) -> list[Any]:
-    return list(values) if is_list_like(values) else [values]
-
-
 def _cuts(split: Split, predictor: Predictor) -> np.ndarray:
-    wanted = _as_list(split.at)
-    if split.at is None or not wanted or split.groups is not None:
+    wanted = as_list(split.at)
+    if not wanted or split.groups is not None:
         raise InputError(f"{predictor.name!r} is ordered: give its cuts in Split(..., at=).")
     cuts = np.unique([predictor.value_of(value) for value in wanted])
     if not np.isfinite(cuts).all():
@@ -136,7 +132,7 @@ def _branch_per_code(split: Split, predictor: Predictor, valid: np.ndarray) -> n
         )
     branches = np.full(len(predictor.levels) + 1, -1, np.int32)
     for branch, group in enumerate(split.groups):
-        for level in _as_list(group):
+        for level in [None] if group is None else as_list(group):
             value = predictor.value_of(level)
             code = 0 if np.isnan(value) else int(value) + 1
             if branches[code] >= 0 or (code == 0 and split.missing != "alone"):

@@ -21,9 +21,10 @@ from stattrees.inputs.columns import (
     as_floats,
     factorize,
     kind_of,
+    occurring,
     plain,
 )
-from stattrees.inputs.errors import listed
+from stattrees.inputs.errors import InputError, listed
 
 _NON_ANSWER = re.compile(
     r"(do ?n[o']?t|does ?n[o']?t|did ?n[o']?t) (know|apply|remember|recall)|dk|na|iap"
@@ -202,3 +203,24 @@ def series_on_scale(series: pd.Series, scale: str) -> pd.Series:
     if not labels_of(column) and not (variable.value_labels and kind_of(column) in NUMERIC):
         return series
     return pd.Series(on_scale(column, variable, scale), series.index, name=series.name)
+
+
+def ordered_as(series: pd.Series, levels: list[Any]) -> pd.Categorical:
+    """The column with its levels in the given order. Each is named by its text or its code."""
+    column = as_column(series_on_scale(series, "nominal"))
+    rows, distinct = factorize(column)
+    codes = {str(x.code): k for k, x in enumerate(distinct) if isinstance(x, ValueLabel)}
+    position = codes | {str(plain(level)): k for k, level in enumerate(distinct)}
+    order = [position.get(str(plain(level)), -1) for level in levels]
+    # Missing codes have no place on the scale, so they need not be listed.
+    floating = [position[label] for label in off_scale(column, ordered=True)]
+    needed = [k for k in occurring(rows, len(distinct)) if k not in floating]
+    if -1 in order or len(set(order)) < len(order) or not set(needed) <= set(order):
+        raise InputError(
+            f"The order of {series.name!r} is given as {listed(levels, 20)}, but its levels are "
+            f"{listed((plain(distinct[k]) for k in needed), 20)}. List each of them once."
+        )
+    order += [k for k in floating if k not in order]
+    recode = np.full(len(distinct) + 1, -1)
+    recode[order] = np.arange(len(order))
+    return pd.Categorical.from_codes(recode[rows], pd.Index(distinct[order]), ordered=True)

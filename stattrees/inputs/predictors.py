@@ -240,7 +240,8 @@ def _with_levels(
     raw = list(distinct[present])
     found = [plain(value) for value in raw]
     order = list(range(len(found)))
-    if not isinstance(column, pd.Categorical):
+    in_order = _has_own_order(column, scale)
+    if not in_order:
         keys = raw if kind in MEASURED else [_sort_key(level, scale) for level in found]
         order.sort(key=keys.__getitem__)
     # Values that read alike, such as 1 and "1", are one level.
@@ -260,15 +261,25 @@ def _with_levels(
     elif len(levels) == 1 and not missing.any():
         ignored = CONSTANT
     predictor = Predictor(name, scale, tuple(levels.values()), ignored, kind)
-    notice = None if isinstance(column, pd.Categorical) else _notice(predictor)
+    notice = None if in_order else _notice(predictor)
     return Source(predictor, all_codes, rows, recode, notice)
+
+
+def _has_own_order(column: Column, scale: Scale) -> bool:
+    """Categories that are merely alphabetical, as those of a file are, make no ordinal scale."""
+    if not isinstance(column, pd.Categorical):
+        return False
+    if scale == "nominal" or column.ordered or labels_of(column):
+        return True
+    return not column.categories.is_monotonic_increasing
 
 
 def _notice(predictor: Predictor) -> str | None:
     if predictor.scale == "ordinal" and predictor.kind in ("text", "mixed"):
         return (
             f"The levels of {predictor.name!r} are taken in the order {listed(predictor.levels)}. "
-            "For another order, make it an ordered pd.Categorical."
+            "For another order, list them in scales (--order on the command line), or make it an "
+            "ordered pd.Categorical."
         )
     if predictor.kind == "mixed":
         return (

@@ -5,11 +5,14 @@ evidence of all its rows.
 """
 
 import re
+from collections.abc import Hashable
 from functools import lru_cache
 from math import lgamma
 
 import numpy as np
 import pandas as pd
+
+from stattrees.inputs.columns import as_column, as_floats
 
 SAMPLE_ROWS = 2000
 FEWEST_ROWS = 10
@@ -100,8 +103,8 @@ def _sample(n_rows: int) -> np.ndarray:
 def leak_reason(column: pd.Series, outcomes: dict[str, np.ndarray]) -> str | None:
     """Why the column is a near-copy of the outcome, or None if it is not one.
 
-    `outcomes` holds "time" and "event", or "classes", or "number", aligned with the column and
-    free of missing values.
+    `outcomes` holds "time" and "event" (and with delayed entry "observed", the time since then),
+    or "classes", or "number", aligned with the column and free of missing values.
     """
     if len(column) > SAMPLE_ROWS:
         rows = _sample_with_rare_classes(len(column), outcomes)
@@ -109,6 +112,24 @@ def leak_reason(column: pd.Series, outcomes: dict[str, np.ndarray]) -> str | Non
         if not _leak_reason(column.iloc[rows], sampled, slack=3):
             return None
     return _leak_reason(column, outcomes, slack=1)
+
+
+def end_dates(dates: pd.DataFrame, time: np.ndarray) -> dict[Hashable, Hashable]:
+    """Each date column that lies the follow-up time after another, with that other."""
+    rows = _sample(len(time))
+    rows = rows[time[rows] > 0][:: len(rows) // 200 + 1]
+    seconds = np.array([as_floats(as_column(dates[name]), "date") for name in dates])
+    found = {}
+    for end, later in zip(dates, seconds, strict=True):
+        # In a few rows, a span that is the time in some unit has a steady ratio to it.
+        ratios = pd.DataFrame(((later[rows] - seconds[:, rows]) / time[rows]).T)
+        unit = ratios.median()
+        n_steady = ((ratios - unit).abs() < 0.1 * unit).sum()
+        for k in np.flatnonzero(n_steady > 0.4 * ratios.count()):
+            if leak_reason(pd.Series(later - seconds[k]), {"time": time}):
+                found[end] = dates.columns[k]
+                break
+    return found
 
 
 def _sample_with_rare_classes(n_rows: int, outcomes: dict[str, np.ndarray]) -> np.ndarray:
@@ -147,6 +168,7 @@ def _leak_reason(column: pd.Series, outcomes: dict[str, np.ndarray], slack: int)
     # No baseline measurement predicts a follow-up time as closely as one may predict a number.
     for key, label, rank_loss, unequal in (
         ("time", "the follow-up time", 0.02, 0.5),
+        ("observed", "the time under observation", 0.02, 0.5),
         ("number", "the target", 0.001, 0.1),
     ):
         if key not in outcomes:

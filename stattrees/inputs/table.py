@@ -105,7 +105,7 @@ def refuse_duplicates(names: list[str]) -> None:
 def row_text(position: int, index: pd.Index | None) -> str:
     """Name a row in a message, by its position from 0 and by its label if that differs."""
     if index is None or str(index[position]) == str(position):
-        return f"row {position}"
+        return f"row {position}, counting from 0"
     return f"row {position} (index {listed([index[position]])})"
 
 

@@ -6,18 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from stattrees.inputs.delimited import read_cells
+from stattrees.inputs.delimited import as_grid
 from stattrees.inputs.errors import InputError, listed, unreadable
+from stattrees.inputs.grid import Grid
+from stattrees.inputs.layout import find_layout
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_workbook(
-    file: Path, use: list[str] | None, skip: list[str], sheet: str | int | None = None
-) -> pd.DataFrame:
-    """Read one sheet. See `files.read`."""
+def read_sheet(file: Path, sheet: str | int | None) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     notices: list[str] = []
@@ -34,7 +31,8 @@ def read_workbook(
     text.write("\n" * cells.start[0])  # so that a message's line is the sheet's row
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows(map(_cell_text, row) for row in rows)
-    return read_cells(text.getvalue().encode(), file, use, skip, notices)
+    layout = find_layout(text.getvalue().encode(), file, notices, "\t")
+    return as_grid(layout, file, notices, decimal=".", decimal_is_known=False)
 
 
 def _choose_sheet(workbook: Any, sheet: str | int | None, file: Path, notices: list[str]) -> Any:
