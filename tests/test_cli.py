@@ -142,6 +142,20 @@ def test_score_reads_levels_as_the_model_has_them(run, model, tmp_path, stages, 
     assert (status, "".join(pd.read_csv(io.StringIO(out))["prediction"])) == (0, classes)
 
 
+@pytest.mark.parametrize("name", ["new.csv", "new.parquet"])
+def test_score_takes_names_in_another_letter_case(run, model, tmp_path, name):
+    new = pd.DataFrame({"N": [1, 2], "STAGE": ["3+", "Early"]})
+    (new.to_csv if name == "new.csv" else new.to_parquet)(tmp_path / name, index=False)
+    found = pd.read_csv(io.StringIO(run("score", model, tmp_path / name)[1]))
+    assert found[["STAGE", "prediction"]].values.tolist() == [["3+", "c"], ["Early", "b"]]
+
+
+def test_score_with_a_tree_that_never_split(run, tmp_path):
+    assert run(f"{GBSG2} --max-depth 0 --save", tmp_path / "model.json")[0] == 0
+    out = run("score", tmp_path / "model.json", "data/lung.csv")[1]
+    assert pd.read_csv(io.StringIO(out))["node"].tolist() == [0] * 228
+
+
 def test_score_keeps_row_names(run, model, tmp_path):
     (tmp_path / "new.csv").write_text('"","stage"\n"Ann","Early"\n"Bob","3+"\n')
     _, out, error = run("score", model, tmp_path / "new.csv")
@@ -150,9 +164,10 @@ def test_score_keeps_row_names(run, model, tmp_path):
 
 
 def test_score_names_the_column_that_the_model_needs(run, model, tmp_path):
-    (tmp_path / "new.csv").write_text("n,Stage\n1,Early\n")
+    (tmp_path / "new.csv").write_text("n,stages\n1,Early\n")
     assert (
-        "(named in the model). Did you mean 'Stage'" in run("score", model, tmp_path / "new.csv")[2]
+        "(named in the model). Did you mean 'stages'"
+        in run("score", model, tmp_path / "new.csv")[2]
     )
 
 

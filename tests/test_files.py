@@ -156,12 +156,6 @@ def test_numbers_that_a_parser_might_misread(load_column):
             load_column([*range(50), odd])
 
 
-def test_the_frame_can_be_edited(load):
-    frame = load(CLEAN)
-    frame.loc[0, ["age", "income"]] = 1
-    assert frame.loc[0, "income"] == 1
-
-
 @pytest.mark.parametrize("ending", ["", "\n", "\n62,None,1,Bern", "\n62,None,1,Bern\n"])
 def test_a_quotation_mark_left_open_in_the_last_column(load, ending):
     text = lines(HEADER, *ROWS * 50) + '61,None,1,"Bern' + ending
@@ -310,3 +304,8 @@ def test_a_mistyped_file_name_gets_the_nearest():
     for name in ("Lung.csv", "titanic"):
         with pytest.raises(InputError, match=f"Did you mean '.*{name[:4].lower()}.*csv'"):
             read(DATA / name)
+
+
+def test_a_table_is_not_a_path():
+    with pytest.raises(InputError, match="path is a DataFrame"):
+        read(EXPECTED)

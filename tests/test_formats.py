@@ -181,3 +181,21 @@ def test_sas_transport():
     frame = read(shared("files/sample.xpt"))
     assert values(frame["MYORD"]) == [1, 2, 3, 1, 1]
     assert "".join(dtype.kind for dtype in frame.dtypes) == "OfMMiim"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("width", [1, 150])
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".dta"])
+def test_what_is_read_can_be_edited(suffix, width, tmp_path):
+    saved = pd.DataFrame({f"x{j}": [0.5, 1.5] for j in range(width)} | {"n": [1, 2]})
+    saved["arm"] = pd.Categorical(["a", "b"])
+    path = tmp_path / f"table{suffix}"
+    if suffix == ".dta":
+        saved.to_stata(path, write_index=False)
+    else:
+        getattr(saved, f"to_{suffix[1:]}")(path, index=False)
+    frame = read(path)
+    frame["more"] = 1
+    for name, value in (("x0", 2.5), ("n", 7), ("arm", "b")):
+        frame.loc[0, name] = value
+        assert frame.loc[0, name] == value

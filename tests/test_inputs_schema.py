@@ -340,3 +340,9 @@ def test_alphabetical_categories_are_no_order():
     sample = fit(X, scales={"x": "ordinal"})
     assert sample.schema.predictors[0].levels == ("0-4", "5-9", "10-14")
     assert "taken in the order" in sample.notices[0]
+
+
+def test_numbers_stored_as_text_are_pointed_out():
+    X = pd.DataFrame({"wage": [f"{k},5" for k in range(20)] * 3})
+    assert "'wage' holds numbers stored as text" in fit(X).notices[0]
+    assert fit(X, scales={"wage": "nominal"}).notices == []

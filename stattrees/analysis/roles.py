@@ -126,7 +126,6 @@ def _screen(
     is_table_of_counts = counts is not None and pd.to_numeric(counts, "coerce").mean() >= 2
     ends = {}
     if "time" in outcomes:
-        # The start may have been excluded, or have a role, and the end is a leak all the same.
         dates = [name for name, dtype in data.dtypes.items() if dtype.kind == "M"]
         ends = end_dates(data.loc[known, dates], outcomes["time"]) if len(dates) > 1 else {}
     chosen, notices = [], []

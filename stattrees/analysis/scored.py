@@ -1,6 +1,7 @@
 """A model's predictions for new rows, as one table."""
 
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -49,15 +50,19 @@ def scored_file(
     if not model.schema_.named:
         raise InputError("The model was fitted without column names. Fit it on a DataFrame.")
     opened = open_table(path, None, [], sheet)
+    used = [model.schema_.predictors[j] for j in model.predictors_used_]
+    known = {predictor.name for predictor in model.schema_.predictors}
+    needed = {_column_for(predictor.name, opened.columns, known): predictor for predictor in used}
     if isinstance(opened, Grid):
         is_text = Path(path).suffix.lower() in delimited.SUFFIXES
-        X = _predictors(opened, model)
+        X = opened.matching({name: _text_levels(needed[name]) for name in needed})
         table = opened.spelled() if is_text and for_text else opened.intact()
     else:
-        X = table = opened
+        X, table = opened[list(needed)], opened
+    X = X.set_axis([predictor.name for predictor in used], axis=1)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", DataWarning)
-        predictions = prediction_table(model, X if len(X.columns) else table, times)
+        predictions = prediction_table(model, X if used else table, times)
     notices = [*X.attrs.get("notices", []), *dict.fromkeys(str(w.message) for w in caught)]
     while clashes := set(predictions.columns) & set(table.columns):
         notices.append(
@@ -67,12 +72,14 @@ def scored_file(
     return pd.concat([table.set_axis(predictions.index), predictions], axis=1), notices
 
 
-def _predictors(grid: Grid, model: Any) -> pd.DataFrame:
-    needed = [model.schema_.predictors[j] for j in model.predictors_used_]
-    for predictor in needed:
-        if predictor.name not in grid.columns:
-            raise unknown_column(predictor.name, filter(None, grid.columns), "the model")
-    return grid.matching({predictor.name: _text_levels(predictor) for predictor in needed})
+def _column_for(name: str, columns: Collection[str], known: set[str]) -> str:
+    """SPSS and SAS change the letter case of names, so one that differs only in that will do."""
+    if name in columns:
+        return name
+    alike = [other for other in {*columns, *known} - {name} if other.casefold() == name.casefold()]
+    if len(alike) != 1 or alike[0] in known:
+        raise unknown_column(name, filter(None, columns), "the model")
+    return alike[0]
 
 
 def _text_levels(predictor: Predictor) -> list[str]:

@@ -89,6 +89,8 @@ def open_table(
 
 
 def _existing(path: str | PathLike[str]) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"path is a {type(path).__name__}. Give the path of a file.")
     file = Path(path).expanduser()
     if file.is_dir():
         raise InputError(f"'{file}' is a folder. Name the data file inside it.")

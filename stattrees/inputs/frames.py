@@ -16,6 +16,11 @@ def chosen_columns(names: list[str], use: list[str] | None, skip: list[str]) -> 
     return [name for name in names if name in wanted]
 
 
+def as_frame(columns: dict[str, pd.Series], n_rows: int) -> pd.DataFrame:
+    # Copying joins the columns in blocks. With 100 apart, pandas warns whoever adds another.
+    return pd.DataFrame(columns, index=pd.RangeIndex(n_rows), copy=len(columns) > 50)
+
+
 def whole_as_integers(column: pd.Series) -> pd.Series:
     """Whole numbers get one type, whether written 12 or 12.0 and whatever rows were left out."""
     values = column.to_numpy() if column.dtype.kind == "f" else None

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from stattrees.inputs import cells
 from stattrees.inputs.errors import InputError
-from stattrees.inputs.frames import chosen_columns, whole_as_integers
+from stattrees.inputs.frames import as_frame, chosen_columns, whole_as_integers
 
 ROW_NAMES = ""  # the name of their column
 # A leading zero, or more digits than a spreadsheet keeps, would be lost in a number.
@@ -37,20 +37,18 @@ class Grid:
 
     def matching(self, levels: Mapping[str, Sequence[str]]) -> pd.DataFrame:
         """The named columns. One whose levels are given is text, and takes their spellings."""
-        frame = self._frame({name: self._typed(name, levels[name], self.source) for name in levels})
+        columns = {name: self._typed(name, levels[name], self.source) for name in levels}
+        frame = as_frame(columns, self.n_rows)
         frame.attrs["notices"] = self.notices + self.source.notices()
         return frame
 
     def spelled(self) -> pd.DataFrame:
         """Every column as text."""
-        return self._frame({name: self._spelled(name) for name in self.columns})
+        return as_frame({name: self._spelled(name) for name in self.columns}, self.n_rows)
 
     def intact(self) -> pd.DataFrame:
         """Every column: as numbers, booleans or dates if that loses nothing, and else as text."""
-        return self._frame({name: self._intact(name) for name in self.columns})
-
-    def _frame(self, columns: dict[str, pd.Series]) -> pd.DataFrame:
-        return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows), copy=False)
+        return as_frame({name: self._intact(name) for name in self.columns}, self.n_rows)
 
     def _typed(self, name: str, levels: Sequence[str], source: cells.Source) -> pd.Series:
         column = self.columns[name]

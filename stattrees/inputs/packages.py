@@ -12,7 +12,7 @@ import pandas as pd
 from stattrees.inputs.cells import tidy
 from stattrees.inputs.columns import Level, plain
 from stattrees.inputs.errors import listed, unreadable
-from stattrees.inputs.frames import chosen_columns, whole_as_integers
+from stattrees.inputs.frames import as_frame, chosen_columns, whole_as_integers
 from stattrees.inputs.labels import (
     Variable,
     Variables,
@@ -84,7 +84,7 @@ def read_package(file: Path, use: list[str] | None, skip: list[str]) -> pd.DataF
             f"Read as ordinal, because the labels look graded and the file gives no measurement "
             f"level: {listed(guessed)}. To change that, use scales."
         )
-    frame = pd.DataFrame(columns, copy=False)
+    frame = as_frame(columns, len(raw))
     frame.attrs = {"notices": notices, "variables": variables}
     return frame
 

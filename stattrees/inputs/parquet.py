@@ -6,8 +6,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from stattrees.inputs.errors import unreadable
-from stattrees.inputs.frames import chosen_columns, whole_as_integers
-from stattrees.inputs.labels import Variables, restored, variable_of
+from stattrees.inputs.frames import as_frame, chosen_columns, whole_as_integers
+from stattrees.inputs.labels import Variable, Variables, restored, variable_of
 
 
 def read_parquet(file: Path, use: list[str] | None, skip: list[str]) -> pd.DataFrame:
@@ -19,19 +19,23 @@ def read_parquet(file: Path, use: list[str] | None, skip: list[str]) -> pd.DataF
             saved = pd.read_parquet(stream, engine="pyarrow")
         except (ArrowException, OSError, ValueError) as error:
             raise unreadable(file, "a Parquet", error) from error
-    attrs, saved.attrs = saved.attrs, {}
+    variables, saved.attrs = saved.attrs.get("variables"), {}
     named = [name for name in saved.index.names if name is not None and name not in saved.columns]
-    saved = (saved.reset_index(named) if named else saved).reset_index(drop=True)
-    saved.columns = [str(name) for name in saved.columns]
-    frame = saved[chosen_columns(list(saved.columns), use, skip)].copy()
-    frame.attrs["notices"] = []
-    if isinstance(attrs.get("variables"), dict):
-        frame.attrs["variables"] = Variables(attrs["variables"])
-    for name, column in frame.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            frame[name] = restored(column.array, variable_of(frame, name))
-        elif infer_dtype(column) == "string":
-            frame[name] = column.mask(column.str.strip() == "").astype("category")
-        elif column.dtype == "float64":
-            frame[name] = whole_as_integers(column)
+    saved = saved.reset_index(named) if named else saved
+    saved.index, saved.columns = pd.RangeIndex(len(saved)), [str(name) for name in saved.columns]
+    described = {"variables": Variables(variables)} if isinstance(variables, dict) else {}
+    saved.attrs = described
+    names = chosen_columns(list(saved.columns), use, skip)
+    columns = {name: _tidied(saved[name], variable_of(saved, name)) for name in names}
+    frame = as_frame(columns, len(saved))
+    frame.attrs = {"notices": [], **described}
     return frame
+
+
+def _tidied(column: pd.Series, variable: Variable) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.Series(restored(column.array, variable)).copy()  # Arrow's codes are read-only
+    if infer_dtype(column) == "string":
+        column = column.astype("category")
+        return column.cat.remove_categories([x for x in column.cat.categories if not x.strip()])
+    return whole_as_integers(column) if column.dtype == "float64" else column

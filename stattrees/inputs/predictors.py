@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
+from stattrees.inputs.cells import MOST_CODES, is_number
 from stattrees.inputs.columns import (
     KIND_WORDS,
     MEASURED,
@@ -262,6 +263,11 @@ def _with_levels(
         ignored = CONSTANT
     predictor = Predictor(name, scale, tuple(levels.values()), ignored, kind)
     notice = None if in_order else _notice(predictor)
+    if may_be_identifier and len(levels) > MOST_CODES and all(map(is_number, levels)):
+        notice = notice or (
+            f"{name!r} holds numbers stored as text, so each is a category of its own. If it is a "
+            "quantity, convert it to numbers."
+        )
     return Source(predictor, all_codes, rows, recode, notice)
 
 

@@ -7,16 +7,16 @@ evidence of all its rows.
 import re
 from collections.abc import Hashable
 from functools import lru_cache
-from math import lgamma
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
-from stattrees.inputs.columns import as_column, as_floats
+from stattrees.inputs.cells import MOST_CODES
+from stattrees.inputs.columns import as_column, as_floats, kind_of
 
 SAMPLE_ROWS = 2000
 FEWEST_ROWS = 10
-MOST_CODES = 12  # a numeric column with more distinct values is a measurement
 MOST_BINS = 1000
 LEAST_EVIDENCE = 12.0  # minus the log of the chance that an unrelated column matches as well
 
@@ -44,15 +44,18 @@ def identifier_reason(column: pd.Series) -> str | None:
     """Why the column is an identifier, or None if it is not one."""
     if column.dtype.kind in "bmM":
         return None
+    if column.dtype == float and (np.modf(column.to_numpy()[:100])[0] > 0).any():
+        return None  # most measurements show a fraction at once
     name = _words(column.name)
     named = bool(IDENTIFIER_NAME.fullmatch(name))
-    sample = column.iloc[_sample(len(column))].dropna().infer_objects()
+    is_long = len(column) > SAMPLE_ROWS
+    sample = (column.iloc[_sample(len(column))] if is_long else column).dropna().infer_objects()
     numeric = sample.dtype.kind in "iuf"
     if sample.dtype.kind in "bmM" or (numeric and not _all_whole(sample.to_numpy(float))):
         return None
     if len(sample) >= 100 and sample.nunique() < len(sample) / 10:
         return None
-    present = column.dropna()
+    present = column.dropna() if is_long else sample
     n_present, n_levels = len(present), present.nunique()
     if numeric and not _all_whole(present.to_numpy(float)):
         return None
@@ -146,17 +149,20 @@ def _sample_with_rare_classes(n_rows: int, outcomes: dict[str, np.ndarray]) -> n
 
 def _leak_reason(column: pd.Series, outcomes: dict[str, np.ndarray], slack: int) -> str | None:
     """`slack` widens every tolerance, so that sampling error cannot hide a copy."""
-    column = column.infer_objects()
-    codes = pd.factorize(column)[0]
+    values = as_column(column.infer_objects() if column.dtype == object else column)
+    codes = pd.factorize(values)[0]
     present = codes >= 0
     if present.sum() < 2:
         return None
-    x = _as_numbers(column[present])
+    kind = values.dtype.kind
+    x = as_floats(values[present], kind_of(values)) if kind in "iufmM" else None
+    if x is not None and kind in "mM":
+        x = x - x.min()
     for key, label in (("event", "the event"), ("classes", "the target")):
         if key not in outcomes:
             continue
         y = outcomes[key].astype(np.intp)
-        is_coded = x is None or (codes.max() < MOST_CODES and column.dtype.kind not in "mM")
+        is_coded = x is None or (codes.max() < MOST_CODES and kind not in "mM")
         if is_coded and _determines(codes[present], y[present], slack):
             return f"it is a recoded copy of {label}"
         if _determines(y, present.astype(np.intp), slack):
@@ -182,12 +188,6 @@ def _leak_reason(column: pd.Series, outcomes: dict[str, np.ndarray], slack: int)
         if codes.max() < MOST_BINS and _is_binned(codes[present], y, slack):
             return f"it is a grouped copy of {label}"
     return None
-
-
-def _as_numbers(column: pd.Series) -> np.ndarray | None:
-    if column.dtype.kind in "mM":
-        return (column - column.min()).dt.total_seconds().to_numpy(float)
-    return column.to_numpy(float) if column.dtype.kind in "iuf" else None
 
 
 def _information(counts: np.ndarray) -> float:
@@ -256,7 +256,7 @@ def _is_binned(codes: np.ndarray, y: np.ndarray, slack: int) -> bool:
     # Rounding can put one value of y on both sides of a cut, but not in many rows.
     on_a_cut = np.isin(y, low[1:][high[:-1] == low[1:]]).mean()
     # Of the n! orders of the rows, k! n_1! ... n_k! keep the k levels apart.
-    evidence = lgamma(len(y) + 1) - lgamma(len(sizes) + 1) - sum(lgamma(n + 1) for n in sizes)
+    evidence = gammaln(len(y) + 1) - gammaln(len(sizes) + 1) - gammaln(sizes + 1).sum()
     if on_a_cut > 0.1 * slack or evidence < LEAST_EVIDENCE:
         return False
     if (low == high).all():
