@@ -1,7 +1,8 @@
 """Decision trees grown by significance tests."""
 
 from stattrees import metrics
-from stattrees.analysis.study import Analysis, analyze
+from stattrees.analysis.fitting import analyze
+from stattrees.analysis.study import Analysis
 from stattrees.estimators.aid import AIDRegressor, THAIDClassifier
 from stattrees.estimators.boosting import BoostedClassifier, BoostedRegressor
 from stattrees.estimators.c45 import C45Classifier

@@ -86,6 +86,11 @@ def uno_concordance(
         As in `brier_score`.
     horizon : float, optional
         Only events before it count. By default, the time when the censoring curve reaches zero.
+
+    Returns
+    -------
+    float
+        As in `concordance`.
     """
     test = _read_outcomes(y, freq_weight)
     training, train_counts = _read_training(train, train_freq_weight, test).of_any_event().kept()
@@ -154,6 +159,11 @@ def integrated_brier_score(
     """The mean of `brier_score` from the earliest time to the latest, by the trapezoid rule.
 
     The parameters are those of `brier_score`, with at least two different times.
+
+    Returns
+    -------
+    float
+        Lower is better.
     """
     scores = brier_score(
         y,
@@ -179,8 +189,13 @@ def brier_skill(
 ) -> float:
     """One minus the summed Brier scores over those of the Kaplan-Meier curve of `train`.
 
-    The parameters are those of `brier_score`. 1 is perfect, and 0 is no better than giving
-    everyone the same curve. NaN if that curve makes no error.
+    The parameters are those of `brier_score`.
+
+    Returns
+    -------
+    float
+        1 is perfect, and 0 is no better than giving everyone the same curve. NaN if that curve
+        makes no error.
     """
     test = _read_outcomes(y, freq_weight)
     training = _read_training(train, train_freq_weight, test)

@@ -80,14 +80,39 @@ def test_survival_scores():
     assert found[2, 0] > 0.7 and np.isnan(found[2, 1])
 
 
+@pytest.mark.parametrize("part", ["entry", "competing"])
+def test_entry_and_competing_risks_are_scored_as_validate_scores_them(part):
+    frame, roles = frame_for(st.SurvivalTree)
+    random = np.random.default_rng(0)
+    if part == "entry":
+        frame["start"], roles["entry"] = frame["time"] * random.uniform(0, 0.6, len(frame)), "start"
+    else:
+        frame["event"] = frame["event"] * random.choice([1, 1, 2], len(frame))
+        roles |= {"event_value": 1, "censored": 0, "competing": 2}
+    study, forest = (
+        st.analyze(frame, **roles),
+        st.RandomSurvivalForest(n_estimators=5, random_state=0),
+    )
+    table = study.compare([forest, "cart", CoxPHSurvivalAnalysis()], n_folds=3)
+    measures = ["concordance", "brier_skill"]
+    for k, own in enumerate([study, st.analyze(frame, **roles, model=forest)]):
+        expected = own.validate(1, 3).scores.loc[measures, "validated"]
+        assert table.loc[k, measures].tolist() == pytest.approx(expected.tolist())
+    assert table.loc[2:, "problem"].str.contains(part).all()
+    assert table.loc[2:, measures].isna().all(axis=None)
+    usual = study.compare(n_folds=2)
+    assert usual["problem"].isna().all() and len(usual) == 3
+
+
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_scores_take_weights_on_any_scale(estimator):
     study = study_for(estimator)
     cases = Cases.of(study)
     cases = cases.with_counts(np.random.default_rng(0).integers(1, 4, len(cases.rows)))
     found, expected = (
-        Scorer.of(part.outcome, weights, [5, 15]).score(study.model, part.X, part.outcome, weights)
+        scorer.score(scorer.predict(study.model, part.X, part.outcome), part.outcome, weights)
         for part, weights in [(cases, cases.counts / 1e4), (cases.one_per_row(), np.ones(cases.n))]
+        for scorer in [Scorer.of(part.outcome, weights, [5, 15])]
     )
     assert found == pytest.approx(expected)
 

@@ -36,8 +36,12 @@ def compare(
     study: "Analysis", models: Any, n_folds: int, n_repeats: int, times: Any, random_state: int
 ) -> pd.DataFrame:
     """See `Analysis.compare`."""
-    _refuse_unscored(study)
-    entrants, cases = _entrants(study.model, models), Cases.of(study)
+    if study.roles.treatment is not None:
+        raise InputError(
+            "compare() cannot honour treatment: only TreatmentTree predicts effects. Use "
+            "validate(), or compare on a study without it."
+        )
+    entrants, cases = _entrants(study, models), Cases.of(study)
     first_seed = whole_number("random_state", random_state, 0)
     seeds = range(first_seed, first_seed + whole_number("n_repeats", n_repeats, 1))
     points = times_or_quantiles(times, study._sample, DECILES)
@@ -68,15 +72,6 @@ def _agreement(ends: list[np.ndarray], counts: np.ndarray) -> float:
     """The mean adjusted Rand index between the leaves of one fold's tree and the next one's."""
     indices = [Pairs.of(*both, counts).adjusted_rand for both in pairwise(ends)]
     return float(np.mean(indices)) if indices else np.nan
-
-
-def _refuse_unscored(study: "Analysis") -> None:
-    for name in ("entry", "competing", "treatment"):
-        if getattr(study.roles, name) is not None:
-            raise InputError(
-                f"compare() cannot honour {name}: its folds and scores would ignore it. Compare "
-                "on a study without it."
-            )
 
 
 def paired_interval(differences: pd.Series, n_folds: int) -> tuple[float, float, float]:
@@ -110,12 +105,20 @@ def _trial(model: Any, train: Cases, test: Cases, scorer: Scorer) -> tuple[dict[
             raise InputError(f"It predicts {model._outcome}, unlike the study's model.")
         new, start = test.X, perf_counter()
         fitted = train.refit(model)
+    elif parts := _further_parts(train.study):
+        raise InputError(f"It is not a model of stattrees, so it would ignore {listed(parts)}.")
     else:
         X, y, weights, new = outsiders_data(model, train, test)
         fitted, start = clone(model), perf_counter()
         fitted.fit(X, y, **as_sample_weight(model, weights))
     costs = {"fit_seconds": perf_counter() - start, "leaves": _n_leaves(fitted)}
-    return scorer.score(fitted, new, test.outcome, test.row_weights) | costs, fitted
+    predicted = scorer.predict(fitted, new, test.outcome)
+    return scorer.score(predicted, test.outcome, test.row_weights) | costs, fitted
+
+
+def _further_parts(study: "Analysis") -> list[str]:
+    """What a survival outcome has besides the time and the event."""
+    return [part for part in ("entry", "competing") if getattr(study.roles, part) is not None]
 
 
 def _n_leaves(model: Any) -> float:
@@ -130,12 +133,13 @@ def _last_step(model: Any) -> Any:
     return model[-1] if isinstance(model, Pipeline) else model
 
 
-def _entrants(own: Model, models: Any) -> list[tuple[str, Any]]:
+def _entrants(study: "Analysis", models: Any) -> list[tuple[str, Any]]:
     """Names and models, the study's first."""
+    own = study.model
     if isinstance(models, Mapping):
         named = [(str(name), _estimator(model, own)) for name, model in models.items()]
     else:
-        given = _usual_rivals(own) if models is None else models
+        given = _usual_rivals(own, _further_parts(study)) if models is None else models
         given = given if isinstance(given, list | tuple) else [given]
         named = [(_name(model), model) for model in (_estimator(model, own) for model in given)]
     seen: Counter[str] = Counter()
@@ -146,10 +150,11 @@ def _entrants(own: Model, models: Any) -> list[tuple[str, Any]]:
     return entrants
 
 
-def _usual_rivals(own: Model) -> list[Model]:
+def _usual_rivals(own: Model, parts: list[str]) -> list[Model]:
     suited = {name: kinds[own._outcome] for name, kinds in MODELS.items() if own._outcome in kinds}
     impurity = [model for make in suited.values() if isinstance(model := make(), ImpurityTree)]
     rivals = [suited["tree"](), suited["tree"](split="binary"), *impurity, suited["forest"]()]
+    rivals = [model for model in rivals if set(parts) <= set(model._takes_in_outcome)]
     settings = own.get_params() | {"scales": None}
     return [m for m in rivals if type(m) is not type(own) or m.get_params() != settings]
 

@@ -1,6 +1,5 @@
 """Partial dependence and Friedman's H, from a model's predictions alone."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stattrees.analysis.predicting import expected
 from stattrees.analysis.roles import as_names
 from stattrees.estimators.out_of_bag import prediction_headings, times_or_quantiles
-from stattrees.inputs.errors import DataWarning, InputError
+from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import whole_number
-from stattrees.inputs.targets import Classes, Survival
 
 _BATCH_CELLS, _BATCH_ROWS = 2**24, 2**17
 MAX_GRID = 100_000
@@ -54,19 +53,6 @@ class Dependence:
             rows = rows[picked]
         return self.X.iloc[rows], counts / counts.sum()
 
-    def _predict(self, X: pd.DataFrame) -> np.ndarray:
-        outcome, times = self.sample.outcome, self._times
-        with warnings.catch_warnings():
-            # A level may be sent to a node of a single tree that never saw it.
-            warnings.simplefilter("ignore", DataWarning)
-            if isinstance(outcome, Survival) and outcome.competing is not None:
-                return self.model.predict_incidence(X, times)
-            if isinstance(outcome, Survival):
-                return self.model.predict_survival(X, times)
-            if isinstance(outcome, Classes):
-                return self.model.predict_proba(X)
-            return self.model.predict(X)
-
     def at(self, points: pd.DataFrame) -> np.ndarray:
         """The mean prediction at each point, points by outputs."""
         X, shares = self._background
@@ -76,7 +62,8 @@ class Dependence:
             changed = X.iloc[np.tile(np.arange(len(X)), len(batch))].reset_index(drop=True)
             for name in batch.columns:
                 changed[name] = batch[name].repeat(len(X)).reset_index(drop=True)
-            means.append(shares @ self._predict(changed).reshape(len(batch), len(X), -1))
+            predicted = expected(self.model, changed, self.sample.outcome, self._times)
+            means.append(shares @ predicted.reshape(len(batch), len(X), -1))
         return np.vstack(means)
 
     def _positions(self, predictors: Any) -> list[int]:

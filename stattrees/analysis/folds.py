@@ -4,7 +4,6 @@ Cases are divided, not rows: a row with a frequency weight can be in several fol
 the same for shuffled rows, and for counts in place of repeated rows. Clusters stay whole.
 """
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -15,13 +14,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from stattrees.analysis.predicting import quietly
 from stattrees.growth.canonical import distinct_rows, relative_weights
 from stattrees.growth.design_draw import DesignDraw
 from stattrees.growth.folding import draw_folds, draw_share, outcome_strata
 from stattrees.growth.stopping import Stop
 from stattrees.inputs.binning import Binning
 from stattrees.inputs.design import Design
-from stattrees.inputs.errors import DataWarning, InputError
+from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample, make_sample
 from stattrees.inputs.settings import whole_number
 from stattrees.inputs.targets import Classes, Numbers, Outcome
@@ -57,7 +57,7 @@ class Cases:
         y = roles.outcome(data, model._outcome == "classes")
         complete_only = getattr(model, "missing", None) == "complete_cases"
         sample = make_sample(
-            data[study.predictors],
+            study._X,
             y,
             model._outcome,
             **roles.weights(data),
@@ -92,7 +92,7 @@ class Cases:
 
     @property
     def X(self) -> pd.DataFrame:
-        return self.study.data[self.study.predictors].take(self.rows)
+        return self.study._X.take(self.rows)
 
     @property
     def fit_arguments(self) -> dict[str, Any]:
@@ -132,8 +132,7 @@ class Cases:
         The model of a pruned study is pruned again.
         A forced split that these cases cannot take raises `InputError`.
         """
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # the study has reported them
+        with quietly():
             unfitted = clone(self.study.model if model is None else model)
             arguments = self.fit_arguments
             if self.design and not unfitted._takes_design:
@@ -151,15 +150,15 @@ class Cases:
 
     def without(self, part: "Cases") -> "Cases":
         """The cases that are not in a part of them."""
-        taken = np.bincount(self._positions(part.rows), part.counts, len(self.rows))
+        taken = np.bincount(self.positions(part.rows), part.counts, len(self.rows))
         return self.with_counts(self.counts - taken)
 
     def joined(self, parts: list["Cases"]) -> "Cases":
         """Parts of these cases, one after another, and so not in order of outcome."""
-        positions = self._positions(np.concatenate([part.rows for part in parts]))
+        positions = self.positions(np.concatenate([part.rows for part in parts]))
         return replace(self._take(positions), counts=np.concatenate([p.counts for p in parts]))
 
-    def _positions(self, rows: np.ndarray) -> np.ndarray:
+    def positions(self, rows: np.ndarray) -> np.ndarray:
         return pd.Index(self.rows).get_indexer(pd.Index(rows))
 
     def bootstraps(self, n_resamples: int, seed: int = 0) -> Iterator["Cases"]:

@@ -1,13 +1,14 @@
 """Gains, risk and the classification table, on a study's own cases or on others."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from stattrees.analysis.external import other_table
 from stattrees.estimators.base import SingleTree
 from stattrees.estimators.forests import RandomForest
 from stattrees.inputs.columns import plain
@@ -30,7 +31,7 @@ class Assessment:
     out_of_bag: np.ndarray | None  # a forest's predictions for its own cases
 
     @classmethod
-    def of(cls, study: "Analysis", held_out: pd.DataFrame | None) -> "Assessment":
+    def of(cls, study: "Analysis", data: Any) -> "Assessment":
         model, roles, out_of_bag = study.model, study.roles, None
         if roles.treatment is not None:
             raise InputError(
@@ -42,21 +43,22 @@ class Assessment:
                 "Gains, risk and the classification table need a class or numeric target. For "
                 "a survival outcome, see leaves() and stattrees.metrics."
             )
-        data = study.data if held_out is None else held_out
-        X, y = data[study.predictors], roles.outcome(data, model._outcome == "classes")
-        complete = held_out is None and getattr(model, "missing", None) == "complete_cases"
-        missing = "complete_cases" if complete else "branch"
-        sample = model._sample(X, y, **roles.weights(data), missing=missing)
-        if held_out is not None and (n_out := len(data) - len(sample.source_rows)):
-            _warn(f"Left out {n_out:,} of the rows of data, which have no outcome or no weight.")
-        if held_out is None and isinstance(model, RandomForest):
+        if data is not None:
+            study = replace(study, data=other_table(study, data))
+            y = roles.outcome(study.data, model._outcome == "classes")
+            sample = model._sample(study._X, y, **roles.weights(study.data), missing="branch")
+            if n_out := len(study.data) - len(sample.source_rows):
+                _warn(f"Left out {n_out:,} of the rows of data, which have no outcome or weight.")
+            return cls(model, study._X.iloc[sample.source_rows], sample, None)
+        sample = study._sample
+        if isinstance(model, RandomForest):
             # A forest all but memorises its own cases.
             bag = model._out_of_bag(sample)
             predictions = bag.predictions()
             if n_never := bag.n_never(predictions):
                 _warn(f"Left out {n_never:,} of the rows, which were never out of bag.")
             out_of_bag = predictions[bag.rows.of_row]
-        return cls(model, X.iloc[sample.source_rows], sample, out_of_bag)
+        return cls(model, study._X.iloc[sample.source_rows], sample, out_of_bag)
 
     @property
     def _has_classes(self) -> bool:
@@ -205,4 +207,4 @@ def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=5)
+    warnings.warn(message, DataWarning, stacklevel=4)

@@ -1,14 +1,12 @@
 """How much each predictor matters to a model that has no out-of-bag cases."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stattrees.analysis.folds import Cases
-from stattrees.inputs.errors import DataWarning
-from stattrees.inputs.targets import Classes
+from stattrees.analysis.predicting import as_columns, expected
 
 N_FOLDS = 5
 # A fold is tested on a sample of at most so many cases. With that many, one fold is enough.
@@ -17,10 +15,8 @@ _ENOUGH_CASES = 10_000
 
 def _losses(model: Any, X: pd.DataFrame, cases: Cases) -> np.ndarray:
     """Each case's Brier score, or squared error."""
-    if not isinstance(outcome := cases.outcome, Classes):
-        return (model.predict(X) - outcome.values) ** 2  # type: ignore[union-attr]
-    observed = outcome.labels[outcome.codes][:, np.newaxis] == model.classes_
-    return ((model.predict_proba(X) - observed) ** 2).sum(axis=1)
+    errors = expected(model, X, cases.outcome) - as_columns(cases.outcome)
+    return (errors**2).sum(axis=1)
 
 
 def held_out_importance(study: Any) -> pd.DataFrame:
@@ -30,13 +26,11 @@ def held_out_importance(study: Any) -> pd.DataFrame:
         model, test = train.refit(), test.subsample(_ENOUGH_CASES / test.n).one_per_row()
         X, used = test.X, model.predictors_used_
         rise = np.zeros((len(X), X.shape[1]))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # a fold may lack a level
-            before = _losses(model, X, test)
-            for j in used:
-                permuted = X.copy(deep=False)
-                permuted.isetitem(j, X.iloc[:, j].array.take(random.permutation(len(X))))
-                rise[:, j] = _losses(model, permuted, test) - before
+        before = _losses(model, X, test)
+        for j in used:
+            permuted = X.copy(deep=False)
+            permuted.isetitem(j, X.iloc[:, j].array.take(random.permutation(len(X))))
+            rise[:, j] = _losses(model, permuted, test) - before
         rises.append(rise)
         if sum(map(len, rises)) >= _ENOUGH_CASES:
             break

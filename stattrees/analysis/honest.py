@@ -43,7 +43,10 @@ class HeldOut:
     notices: list[str]
 
     def leaves(self, reference: int | None = None, **options: Any) -> pd.DataFrame:
-        """As `Analysis.leaves`. The default reference has the lowest rate in the growing part."""
+        """Takes and returns what `Analysis.leaves` does, from the held-out cases.
+
+        The default `reference` is the leaf with the lowest rate in the growing part.
+        """
         estimates = self.model.estimates_
         has_ratios = isinstance(estimates, SurvivalEstimates) and not why_no_ratios(estimates)
         if reference is None and has_ratios:
@@ -53,11 +56,11 @@ class HeldOut:
         return leaves_table(self.model, reference, HELD_OUT, **options)
 
     def nodes(self) -> pd.DataFrame:
-        """One row per node, with the sizes and tests of the growing part."""
+        """A DataFrame as from `Analysis.nodes`, with the sizes and tests of the growing part."""
         return self.grown.nodes()
 
     def summary(self, times: Sequence[float] = ()) -> str:
-        """The printout. At `times`, a survival tree shows survival."""
+        """The printout, as text. At `times`, a survival tree shows survival."""
         from stattrees.output.text import tree_text
 
         if len(points := settings.time_points(times)) and self.model._outcome != "survival":

@@ -3,7 +3,6 @@
 A calibration slope is left as its `products` and `squares`, so that folds can be pooled.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +12,8 @@ from scipy.special import stdtrit
 
 from stattrees.analysis.folds import Cases
 from stattrees.analysis.placing import end_nodes, estimated_in_groups
+from stattrees.analysis.predicting import as_columns
 from stattrees.analysis.scoring import Scorer
-from stattrees.inputs.errors import DataWarning
 from stattrees.inputs.targets import Classes, Numbers, Survival
 from stattrees.stats.brier import censoring_weights, observed_and_weights
 from stattrees.stats.calibration import calibration, similar_groups
@@ -33,11 +32,14 @@ class PredictionJudge:
     def of(cls, whole: Cases, times: np.ndarray) -> "PredictionJudge":
         return cls(whole, Scorer.of(whole.outcome, whole.row_weights, times))
 
-    def measure(self, model: Any, cases: Cases) -> tuple[dict[str, float], np.ndarray]:
-        """The measures, and each row's predictions."""
-        X, outcome, weights = cases.X, cases.outcome, cases.row_weights
-        scores, predicted = self.scorer.score(model, X, outcome, weights), self._predict(model, X)
+    def predict(self, model: Any, cases: Cases) -> np.ndarray:
+        return self.scorer.predict(model, cases.X, cases.outcome)
+
+    def measure(self, predictions: np.ndarray, cases: Cases) -> dict[str, float]:
+        outcome, weights = cases.outcome, cases.row_weights
+        scores = self.scorer.score(predictions, outcome, weights)
         observed, seen = self._observed(cases)
+        predicted = predictions[:, -observed.shape[1] :]
         cells = seen * (weights / weights.sum())[:, np.newaxis]
         error = float((cells * (observed - predicted) ** 2).sum())
         if isinstance(outcome, Classes):
@@ -47,49 +49,31 @@ class PredictionJudge:
             scores = {"auc": _auc(observed, predicted, weights)} | scores
             scores["brier_skill"] = 1 - error / baseline if baseline else np.nan
         elif isinstance(outcome, Numbers):
-            ranking = concordance(outcome.values, np.ones(len(X)), -predicted[:, 0], weights)
+            ranking = concordance(outcome.values, np.ones(len(weights)), -predicted[:, 0], weights)
             scores = {"concordance": ranking, "squared_error": error} | scores
         else:
             scores = {"concordance": np.nan, "brier": error / observed.shape[1]} | scores
-        return scores | _slope_terms(predicted, observed, cells), predicted
-
-    def _predict(self, model: Any, X: Any) -> np.ndarray:
-        """Rows by classes (of two, the second), by times, or by one column."""
-        outcome, times = self.whole.outcome, self.scorer.times
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # rare levels are bound to be unseen
-            if isinstance(outcome, Numbers):
-                return model.predict(X)[:, np.newaxis]
-            if isinstance(outcome, Survival):
-                if outcome.competing is None:
-                    return model.predict_survival(X, times)
-                return 1 - model.predict_incidence(X, times)
-            shares = np.zeros((len(X), len(outcome.labels)))
-            shares[:, pd.Index(outcome.labels).get_indexer(model.classes_)] = model.predict_proba(X)
-        return shares[:, int(len(outcome.labels) == 2) :]
+        return scores | _slope_terms(predicted, observed, cells)
 
     def _observed(self, cases: Cases) -> tuple[np.ndarray, Any]:
-        """What `_predict` aims at, and the weights that undo censoring."""
+        """Rows by classes (of two, the second), times or one number; and the censoring weights."""
         outcome, times, table = cases.outcome, self.scorer.times, self.scorer.table
         if isinstance(outcome, Survival):
             assert table is not None
             weights = censoring_weights(outcome.time, outcome.status > 0, times, table)
             return observed_and_weights(outcome.time, outcome.event, times, *weights, outcome.entry)
-        if isinstance(outcome, Numbers):
-            observed = outcome.values[:, np.newaxis]
-        else:
-            k = len(outcome.labels)
-            observed = 1.0 * (outcome.codes[:, np.newaxis] == np.arange(int(k == 2), k))
+        observed = as_columns(outcome)
+        observed = observed[:, 1:] if observed.shape[1] == 2 else observed
         return observed, np.ones(observed.shape)
 
     def calibration(self, cases: Cases, predicted: np.ndarray, n_groups: int) -> pd.DataFrame:
         if isinstance(cases.outcome, Survival):
-            table = self._curves_table(cases, cases.outcome, predicted, n_groups)
+            table = self._curves_table(cases, cases.outcome, predicted[:, 1:], n_groups)
         else:
             observed, _ = self._observed(cases)
             tables = [
                 _means_table(cases, *columns, n_groups)
-                for columns in zip(predicted.T, observed.T, strict=True)
+                for columns in zip(predicted.T[-observed.shape[1] :], observed.T, strict=True)
             ]
             if isinstance(cases.outcome, Classes):
                 for own, label in zip(tables, cases.outcome.labels[-len(tables) :], strict=True):
@@ -169,21 +153,21 @@ class EffectJudge:
     def _scaled(self, effects: np.ndarray) -> np.ndarray:
         return np.log(effects) if self.is_ratio else effects
 
-    def measure(self, model: Any, cases: Cases) -> tuple[dict[str, float], np.ndarray]:
-        """The measures, and each row's predicted effect and its side: -1, 0 or 1."""
-        sample, effects = cases.sample(), self._scaled(model.estimates_.effects[:, 0])
-        effect = np.where(np.isnan(effects), effects[0], effects)[end_nodes(model, cases.X, sample)]
-        side, expected, observed = np.zeros(len(effect)), 0.0, 0.0
-        if np.ptp(effect) > 0:
-            higher = effect > np.average(effect, weights=sample.counts)
-            side = 2.0 * higher - 1
+    def predict(self, model: Any, cases: Cases) -> np.ndarray:
+        """Each row's effect, and its side of the mean: -1 or 1, or 0 if all effects are equal."""
+        effects = self._scaled(model.estimates_.effects[:, 0])
+        effect = np.where(np.isnan(effects), effects[0], effects)[end_nodes(model, cases.X)]
+        return np.column_stack([effect, _sides(effect, cases.counts)])
+
+    def measure(self, predictions: np.ndarray, cases: Cases) -> dict[str, float]:
+        sample, expected, observed = cases.sample(), 0.0, 0.0
+        effect = predictions[sample.source_rows, 0]
+        if (higher := _sides(effect, sample.counts) > 0).any():
             means = np.bincount(higher, sample.counts * effect) / np.bincount(higher, sample.counts)
-            found = self._scaled(estimated_in_groups(model, sample, higher)[1].effects[1:, 0])
+            found = self._scaled(estimated_in_groups(self.model, sample, higher)[1].effects[1:, 0])
             expected, observed = means[1] - means[0], found[1] - found[0]
-        predicted = np.empty((len(effect), 2))
-        predicted[sample.source_rows] = np.column_stack([effect, side])
         terms = {"products": expected * observed, "squares": expected**2 + 0 * observed}
-        return {"effect_contrast": observed} | terms, predicted
+        return {"effect_contrast": observed} | terms
 
     def calibration(self, cases: Cases, predicted: np.ndarray, n_groups: int) -> pd.DataFrame:
         sample = cases.sample()
@@ -198,3 +182,7 @@ class EffectJudge:
             | {"scale": self.model.effect_, "predicted": np.exp(mean) if self.is_ratio else mean}
             | {"observed": observed, "observed_low": low, "observed_high": high}
         )
+
+
+def _sides(effect: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.where(effect > np.average(effect, weights=counts), 1, -1) * (np.ptp(effect) > 0)

@@ -1,13 +1,12 @@
 """Estimates for cases that are placed in a given tree, or in given groups."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from stattrees.analysis.predicting import quietly
 from stattrees.growth.sapling import LEAF, NODE
-from stattrees.inputs.errors import DataWarning
 from stattrees.inputs.sample import Sample
 from stattrees.tree.domains import design_based
 from stattrees.tree.estimates import Reached
@@ -16,8 +15,7 @@ from stattrees.tree.tree import Tree
 
 def end_nodes(model: Any, X: Any, sample: Sample | None = None) -> np.ndarray:
     """The node of each row of X, or of a sample that was made from it."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # rare levels are bound to be unseen
+    with quietly():
         return model.apply(X)[slice(None) if sample is None else sample.source_rows]
 
 

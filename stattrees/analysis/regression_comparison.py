@@ -1,15 +1,13 @@
 """The tree against a main-effects regression, on the same folds."""
 
-import warnings
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from stattrees.analysis.folds import Cases
+from stattrees.analysis.predicting import as_columns, expected, quietly
 from stattrees.analysis.regression_terms import Terms
-from stattrees.inputs.errors import DataWarning, InputError
-from stattrees.inputs.targets import Classes, Numbers, Survival
+from stattrees.inputs.errors import InputError
+from stattrees.inputs.targets import Classes, Survival
 from stattrees.stats.brier import brier_skill
 from stattrees.stats.kaplan_meier import EventTable
 
@@ -20,8 +18,7 @@ MODELS = ["tree", "main effects"]
 def cross_validated(terms: Terms) -> tuple[pd.DataFrame, list[str]]:
     """One minus the held-out squared error over that of a model without predictors."""
     cases, scores, notices = terms.cases, np.full((N_FOLDS, 2), np.nan), []
-    design = cases.design
-    if design and design.clustered and len(np.unique(design.unit)) < N_FOLDS:
+    if cases.design and cases.design.clustered and cases.n_units < N_FOLDS:
         notices.append("There are too few clusters to cross-validate.")
     elif terms.effective_size < 2 * N_FOLDS:
         notices.append("There are too few cases or events to cross-validate.")
@@ -61,31 +58,22 @@ def _regress(train: Cases, test: Cases, wanted: list[int], times: np.ndarray) ->
 
 def _regrow(train: Cases, test: Cases, times: np.ndarray) -> np.ndarray:
     tree = train.refit()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # a fold may lack a rare level
-        if isinstance(train.outcome, Survival):
-            return tree.predict_survival(test.X, times)
-        if isinstance(train.outcome, Numbers):
-            return tree.predict(test.X)[:, None]
-        # The fold may lack a class, and the regressions may have pooled some.
-        row_of = {label: row for row, label in enumerate(train.y.tolist())}
-        rows = [row_of[label] for label in tree.classes_.tolist()]
-        return tree.predict_proba(test.X) @ _as_columns(train.outcome)[rows]
-
-
-def _as_columns(outcome: Any) -> np.ndarray:
-    if isinstance(outcome, Classes):
-        return np.eye(len(outcome.labels))[outcome.codes]
-    return outcome.values[:, None]
+    if not isinstance(train.outcome, Classes):
+        return expected(tree, test.X, train.outcome, times)
+    # The fold may lack a class, and the regressions may have pooled some.
+    row_of = {label: row for row, label in enumerate(train.y.tolist())}
+    rows = [row_of[label] for label in tree.classes_.tolist()]
+    with quietly():
+        return tree.predict_proba(test.X) @ as_columns(train.outcome)[rows]
 
 
 def _skill(train: Cases, test: Cases, predicted: np.ndarray, times: np.ndarray) -> float:
     if isinstance(known := train.outcome, Survival) and isinstance(new := test.outcome, Survival):
         table = EventTable.of(known.time, known.event, train.row_weights)
         return brier_skill(new.time, new.event, test.row_weights, predicted, times, table)
-    mean = np.average(_as_columns(known), axis=0, weights=train.row_weights)
+    mean = np.average(as_columns(known), axis=0, weights=train.row_weights)
     error, baseline = (
-        (test.row_weights @ (_as_columns(test.outcome) - own) ** 2).sum()
+        (test.row_weights @ (as_columns(test.outcome) - own) ** 2).sum()
         for own in (predicted, mean)
     )
     return 1 - error / baseline if baseline > 0 else np.nan

@@ -37,7 +37,18 @@ class RiskGroups:
     model: Any
 
     def assign(self, X: Any) -> pd.Series:
-        """Each row's group. Missing for a row with a level that keeps it from reaching a leaf."""
+        """Each row's group.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The predictors, as for `predict`.
+
+        Returns
+        -------
+        Series
+            Missing for a row with a level that keeps it from reaching a leaf.
+        """
         group = np.zeros(len(self.model.tree_), np.int64)
         for number, leaves in zip(self.table["group"], self.table["leaves"], strict=True):
             group[list(leaves)] = number
@@ -65,7 +76,7 @@ def risk_groups(
         fewest, threshold = 1, math.log(share("alpha", 0.05 if alpha is None else alpha))
     else:
         fewest, threshold = whole_number("n_groups", n_groups, 1, len(tree.leaves)), -math.inf
-    ends = end_nodes(model, study.data[study.predictors], sample)
+    ends = end_nodes(model, study._X, sample)
     test = Retest(SurvivalTree(test=getattr(model, "test", None))._statistic(sample, 2), 2)
     rising = tree.leaves[np.argsort(model.estimates_.risk[tree.leaves], kind="stable")]
     groups, log_p = _merged(rising.tolist(), ends, test, fewest, threshold)

@@ -1,14 +1,15 @@
 """The accuracy of any fitted model on some rows of a study."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from stattrees.analysis.predicting import as_columns, expected, quietly
+from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.outcomes import StepFunction
-from stattrees.inputs.errors import DataWarning, InputError
+from stattrees.inputs.errors import InputError
 from stattrees.inputs.targets import Classes, Numbers, Outcome, Survival
 from stattrees.stats.brier import brier_skill
 from stattrees.stats.censoring import uncensored_after
@@ -42,57 +43,63 @@ class Scorer:
             ("concordance", "brier_skill"), np.nan, table, times[uncensored_after(table, times) > 0]
         )
 
-    def score(self, model: Any, X: Any, outcome: Outcome, weights: np.ndarray) -> dict[str, float]:
-        """Each of `measures`; NaN if it needs probabilities and the model gives none."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # rare levels are bound to be unseen
+    def predict(self, model: Any, X: Any, outcome: Outcome) -> np.ndarray:
+        """Per row: the number, the risk or the position of the class, and then any probabilities.
+
+        Those are of each class, or of being free of the event at each of `times`.
+        """
+        with quietly():
             if isinstance(outcome, Classes):
-                scores = _class_scores(model, X, outcome, weights)
-            elif isinstance(outcome, Numbers):
-                error = np.average((outcome.values - _numbers(model, X)) ** 2, weights=weights)
-                scores = [1 - error / self.variance]
-            else:
-                scores = self._survival_scores(model, X, outcome, weights)
+                return _classes(model, X, outcome)
+            numbers = np.asarray(model.predict(X), float).reshape(len(X), 1)
+        if not np.isfinite(numbers).all():
+            raise InputError("Some of its predictions are missing or infinite.")
+        if isinstance(outcome, Numbers):
+            return numbers
+        return np.hstack([numbers, self._curves(model, X, outcome)])
+
+    def _curves(self, model: Any, X: Any, outcome: Survival) -> np.ndarray:
+        if outcome.competing is not None:
+            return 1 - expected(model, X, outcome, self.times)
+        if hasattr(model, "predict_survival"):
+            return expected(model, X, outcome, self.times)
+        if not hasattr(model, "predict_survival_function"):
+            return np.empty((len(X), 0))
+        # scikit-survival's own curves refuse times beyond those they were fitted on.
+        with quietly():
+            steps = model.predict_survival_function(X)
+        return np.array([StepFunction(step.x, step.y)(self.times) for step in steps])
+
+    def score(
+        self, predicted: np.ndarray, outcome: Outcome, weights: np.ndarray
+    ) -> dict[str, float]:
+        """Each of `measures`; NaN if it needs probabilities and the model gave none."""
+        point, chances = predicted[:, 0], predicted[:, 1:]
+        if isinstance(outcome, Numbers):
+            error = np.average((outcome.values - point) ** 2, weights=weights)
+            scores = [1 - error / self.variance]
+        elif isinstance(outcome, Classes):
+            scores = [np.average(point == outcome.codes, weights=weights), np.nan]
+            if chances.size:
+                errors = ((chances - as_columns(outcome)) ** 2).sum(axis=1)
+                # Two classes have the same error, and by convention it counts once.
+                scores[1] = np.average(errors, weights=weights) / (1 + (len(outcome.labels) == 2))
+        else:
+            assert self.table is not None
+            seen, further = (outcome.time, outcome.event), (outcome.competing, outcome.entry)
+            scores = [concordance(*seen, point, weights, *further), np.nan]
+            if chances.size:
+                scores[1] = brier_skill(*seen, weights, chances, self.times, self.table, *further)
         return dict(zip(self.measures, map(float, scores), strict=True))
 
-    def _survival_scores(
-        self, model: Any, X: Any, outcome: Survival, weights: np.ndarray
-    ) -> list[Any]:
-        observed, further = (outcome.time, outcome.event), (outcome.competing, outcome.entry)
-        ranking = concordance(*observed, _numbers(model, X), weights, *further)
-        if outcome.competing is not None:
-            curves = 1 - model.predict_incidence(X, self.times)
-        elif hasattr(model, "predict_survival"):
-            curves = model.predict_survival(X, self.times)
-        elif hasattr(model, "predict_survival_function"):
-            # scikit-survival's own curves refuse times beyond those they were fitted on.
-            steps = model.predict_survival_function(X)
-            curves = np.array([StepFunction(step.x, step.y)(self.times) for step in steps])
-        else:
-            return [ranking, np.nan]
-        assert self.table is not None
-        skill = brier_skill(*observed, weights, curves, self.times, self.table, *further)
-        return [ranking, skill]
 
-
-def _numbers(model: Any, X: Any) -> np.ndarray:
-    predicted = np.asarray(model.predict(X), float).reshape(len(X))
-    if not np.isfinite(predicted).all():
-        raise InputError("Some of its predictions are missing or infinite.")
-    return predicted
-
-
-def _class_scores(model: Any, X: Any, outcome: Classes, weights: np.ndarray) -> list[Any]:
-    labels = pd.Index(outcome.labels)
-    predicted = labels.get_indexer(np.ravel(model.predict(X)))
-    if (predicted < 0).any():
+def _classes(model: Any, X: Any, outcome: Classes) -> np.ndarray:
+    if isinstance(model, RandomForest):  # its `predict` would go down every tree again
+        shares = expected(model, X, outcome)
+        return np.column_stack([shares.argmax(axis=1), shares])
+    classes = pd.Index(outcome.labels).get_indexer(np.ravel(model.predict(X)))
+    if (classes < 0).any():
         raise InputError(f"Its predictions are not classes of {outcome.name!r}. Give a classifier.")
-    accuracy = np.average(predicted == outcome.codes, weights=weights)
     if not hasattr(model, "predict_proba"):
-        return [accuracy, np.nan]
-    errors = np.zeros((len(predicted), len(labels)))  # a rare class may be new to the model
-    errors[:, labels.get_indexer(model.classes_)] = model.predict_proba(X)
-    errors[np.arange(len(errors)), outcome.codes] -= 1
-    # Two classes have the same error, and by convention it counts once.
-    brier = np.average((errors**2).sum(axis=1), weights=weights) / (2 if len(labels) == 2 else 1)
-    return [accuracy, brier]
+        return classes[:, np.newaxis]
+    return np.column_stack([classes, expected(model, X, outcome)])

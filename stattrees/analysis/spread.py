@@ -9,7 +9,7 @@ import numpy as np
 def percentiles(study: Any, nodes: np.ndarray, percents: Sequence[float]) -> np.ndarray:
     """Nodes by percents, weighted. One that falls between two values is their mean (R's type 2)."""
     sample, tree = study._sample, study.model.tree_
-    ends = study.model.apply(study.data[study.predictors])[sample.source_rows]
+    ends = study.model.apply(study._X)[sample.source_rows]
     shares, rows = np.asarray(percents) / 100, []
     for node in nodes.tolist():
         own = np.isin(ends, list(tree.depth_first(node)))

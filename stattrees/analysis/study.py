@@ -1,6 +1,5 @@
-"""`analyze`, and the study that it returns."""
+"""The study that `analyze` returns."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from stattrees.analysis.choice import choose_model, declared_scales, restrict_to
 from stattrees.analysis.comparison import compare
 from stattrees.analysis.dependence import Dependence
 from stattrees.analysis.gains import Assessment
@@ -18,7 +16,7 @@ from stattrees.analysis.honest import HeldOut, honest
 from stattrees.analysis.importance import importance_table
 from stattrees.analysis.leaves import EXPLORATORY, leaves_table
 from stattrees.analysis.risk_groups import RiskGroups, risk_groups
-from stattrees.analysis.roles import Roles, as_names, check_columns, choose_predictors
+from stattrees.analysis.roles import Roles, as_names
 from stattrees.analysis.shrinkage import corrected_leaves
 from stattrees.analysis.split_complexity import Pruner, prune
 from stattrees.analysis.stability import Stability, stability
@@ -28,9 +26,7 @@ from stattrees.estimators.boosting import Boosted
 from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.estimators.rule_sets import RuleSetClassifier
-from stattrees.inputs.errors import DataWarning, InputError, listed
-from stattrees.inputs.files import read
-from stattrees.inputs.labels import labels_of, series_on_scale, variable_of
+from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import time_points
 
@@ -48,7 +44,10 @@ class Analysis:
         Holds aggregates only, so it can be shared without the rows.
     data : DataFrame
         The columns used.
+    roles : Roles
+        The names of the outcome's columns, the weights and the design.
     predictors : list
+        The names of the others.
     notices : list of str
         Every row and column left out, with the reason, and every choice made unasked.
     pruning : DataFrame or None
@@ -64,14 +63,31 @@ class Analysis:
     pruner: Pruner | None = None
 
     def nodes(self) -> pd.DataFrame:
-        """One row per node, with its test or its reason for stopping."""
+        """One row per node of a single tree, with its test or its reason for stopping.
+
+        Returns
+        -------
+        DataFrame
+            Breadth-first from `node` 0: `parent`, `depth`, `rule`, `n`, the split's `predictor`,
+            `statistic`, `df` and p-values, and a leaf's `stop_reason`.
+        """
         return self._tree("nodes").nodes()
 
     def leaves(self, reference: int | None = None, **options: Any) -> pd.DataFrame:
         """One row per leaf, with exploratory estimates. See `honest` for ones to publish.
 
-        Survival trees take `times` and `horizon`, and add Cox's hazard ratios against the leaf
-        `reference`, by default the one with the lowest hazard among those with events.
+        Parameters
+        ----------
+        reference : int, optional
+            For survival: the leaf with which Cox's hazard ratios compare the others. By default the
+            one with the lowest hazard among those with events.
+        **options
+            For survival: `times` at which to read the curves, and the restricted mean's `horizon`.
+
+        Returns
+        -------
+        DataFrame
+            `node`, `rule`, `n`, the estimates with 95% limits, and their `basis`.
         """
         return leaves_table(self._tree("leaves"), reference, EXPLORATORY, **options)
 
@@ -83,15 +99,40 @@ class Analysis:
         times: Any = (),
         horizon: float | None = None,
     ) -> RiskGroups:
-        """A survival tree's leaves, merged into ordered groups: see `.table` and `.assign(X)`.
+        """A survival tree's leaves, merged into ordered groups.
 
-        Leaves are sorted by risk. The least different neighbours are merged until all differ at
-        `alpha` (0.05), or until `n_groups` remain. `times` and `horizon` are as in `leaves`.
+        Leaves are sorted by risk, and the least different neighbours are merged again and again.
+
+        Parameters
+        ----------
+        n_groups : int, optional
+            Stop when so many remain.
+        alpha : float, optional
+            Or else stop when all neighbours differ at this level, by default 0.05.
+        times, horizon
+            As in `leaves`.
+
+        Returns
+        -------
+        RiskGroups
+            See its `table` and `assign(X)`.
         """
         return risk_groups(self, n_groups, alpha, times, horizon)
 
     def honest(self, share: float = 0.5, *, random_state: int = 0) -> HeldOut:
-        """Hold out a share of the cases, grow the tree anew on the rest, and estimate on those."""
+        """Hold out some cases, grow the tree anew on the rest, and estimate on those held out.
+
+        Parameters
+        ----------
+        share : float, default 0.5
+            Of the cases, or of a survey's clusters, to hold out.
+        random_state : int, default 0
+
+        Returns
+        -------
+        HeldOut
+            See its `leaves()`, or print it.
+        """
         return honest(self, share, random_state)
 
     def corrected_leaves(
@@ -99,22 +140,38 @@ class Analysis:
     ) -> pd.DataFrame:
         """The leaves' estimates, shrunk by as much as those of bootstrap trees are too extreme.
 
-        By default there are 100 resamples, and fewer above 10,000 rows.
+        Parameters
+        ----------
+        n_resamples : int, optional
+            By default 100, and fewer above 10,000 rows.
+        random_state : int, default 0
+
+        Returns
+        -------
+        DataFrame
+            Per leaf: each estimate, the same with `_corrected`, and the factor `shrinkage`.
         """
         return corrected_leaves(self, n_resamples, random_state)
 
     def prune(
         self, penalty: float = 4, *, data: Any = None, n_resamples: int = 25, random_state: int = 0
     ) -> "Analysis":
-        """The study with the subtree of best split complexity. Its `pruning` lists them all.
+        """Cut a significance tree back to the subtree of best split complexity.
 
         Parameters
         ----------
         penalty : float, default 4
             The chi-square that each degree of freedom must earn. 4 is about a test at 5%.
         data : DataFrame or path, optional
-            A test sample in which to measure the splits. Without it, their optimism is estimated
-            from `n_resamples` bootstrap samples.
+            A test sample in which to measure the splits.
+        n_resamples : int, default 25
+            Without `data`, the bootstrap samples from which the splits' optimism is estimated.
+        random_state : int, default 0
+
+        Returns
+        -------
+        Analysis
+            A new study, whose `pruning` lists all the subtrees.
         """
         return prune(self, penalty, data, n_resamples, random_state)
 
@@ -140,39 +197,89 @@ class Analysis:
             At which survival curves are scored. By default the deciles of the event times.
         n_groups : int, default 5
             The most groups in the calibration table.
+        random_state : int, default 0
+
+        Returns
+        -------
+        Validation
+            See its `scores` and `calibration`, or print it.
         """
         return validate(self, n_repeats, n_folds, data, times, n_groups, random_state)
 
     def stability(
         self, n_resamples: int | None = None, *, share: float = 0.632, random_state: int = 0
     ) -> Stability:
-        """How often predictors, cuts and leaves recur in trees grown on a `share` of the cases.
+        """How often predictors, cuts and leaves recur in trees grown on subsamples.
 
-        By default there are 1,000 subsamples, and fewer where trees take long to grow.
+        Parameters
+        ----------
+        n_resamples : int, optional
+            By default 1,000, and fewer where trees take long to grow.
+        share : float, default 0.632
+            Of the cases, or of a survey's clusters, in each subsample.
+        random_state : int, default 0
+
+        Returns
+        -------
+        Stability
+            See its `predictors`, `cuts`, `sizes` and `leaves`, or print it.
         """
         return stability(self, n_resamples, share, random_state)
 
     def candidates(self, node: int = 0) -> pd.DataFrame:
-        """One row per predictor tried at a node, best first."""
+        """One row per predictor tried at a node, best first.
+
+        Parameters
+        ----------
+        node : int, default 0
+            As numbered in `nodes`.
+
+        Returns
+        -------
+        DataFrame
+            Each `predictor` with its `groups`, test and p-values. Empty if none was tried.
+        """
         return self._tree("candidates").candidates(node)
 
     def interactions(self, max_pairs: int = 10, max_rows: int = 12_000) -> "InteractionReport":
         """Test whether the predictors that the tree nests interact, and table its splits.
 
-        The regressions examine at most `max_pairs` pairs, on at most `max_rows` distinct rows.
+        Parameters
+        ----------
+        max_pairs : int, default 10
+            The most pairs to examine.
+        max_rows : int, default 12000
+            The regressions take at most so many distinct rows, and fewer for survival or several
+            classes. A notice says if they took a sample.
+
+        Returns
+        -------
+        InteractionReport
+            See its `pairs` and `effects`, or print it.
         """
         from stattrees.analysis.interactions import interaction_report
 
         return interaction_report(self, max_pairs, max_rows)
 
     def collapse(self, *nodes: int) -> "Analysis":
-        """The same study with the given nodes as leaves."""
+        """Make leaves of some nodes.
+
+        Parameters
+        ----------
+        *nodes : int
+            As numbered in `nodes`.
+
+        Returns
+        -------
+        Analysis
+            A new study, in which later nodes are renumbered.
+        """
         return replace(self, model=self._tree("collapse").collapse(*nodes))
 
     def plot(
         self, kind: Any = None, path: str | PathLike[str] | None = None, **options: Any
     ) -> Any:
-        """Draw a figure, write it to `path` (.png, .svg or .pdf) if given, and return it.
+        """Draw a figure.
 
         Parameters
         ----------
@@ -181,9 +288,15 @@ class Analysis:
             "importance" (the default) or a forest's "error". For both: "gains", "interactions",
             "dependence", "calibration", "comparison" or "boundary". A file name in its place
             gets the default figure.
+        path : str or Path, optional
+            Also write the figure to this .png, .svg or .pdf file.
         **options
             Those of the chart and of the method whose result it draws. For "tree", see
             `SurvivalTree.plot`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
         """
         from stattrees.output.figures.kinds import plot
 
@@ -203,70 +316,140 @@ class Analysis:
         data : DataFrame or path, optional
             Held-out cases, with the study's columns. Leaves keep their training order. Without
             it, a forest is judged by its out-of-bag predictions.
+        step : int, default 10
+
+        Returns
+        -------
+        DataFrame
+            `n`, `share`, `response` or `mean`, `gain` and `index`; then the same, cumulated.
 
         Examples
         --------
-        >>> study = analyze("data/titanic.csv", target="survived", max_depth=1)
+        >>> import stattrees as st
+        >>> study = st.analyze("data/titanic.csv", target="survived", max_depth=1)
         >>> study.gains()["index"].round().tolist()
         [190.0, 50.0]
         """
-        return self._assessment(data).gains(cls, by, step)
+        return Assessment.of(self, data).gains(cls, by, step)
 
     def risk(self, data: Any = None) -> pd.Series:
-        """The mean misclassification cost or squared error, its `standard_error`, and `n`."""
-        return self._assessment(data).risk()
+        """The mean misclassification cost, or the mean squared error.
+
+        Parameters
+        ----------
+        data : DataFrame or path, optional
+            Held-out cases, as in `gains`.
+
+        Returns
+        -------
+        Series
+            `risk`, its `standard_error`, and `n`.
+        """
+        return Assessment.of(self, data).risk()
 
     def classification_table(self, data: Any = None) -> pd.DataFrame:
-        """One row per observed class: its cases, or population, by predicted class."""
-        return self._assessment(data).classification_table()
+        """Observed against predicted classes.
 
-    def _assessment(self, data: Any) -> Assessment:
-        if data is None:
-            return Assessment.of(self, None)
-        named = [column for _, column in self.roles.columns()]
-        frame, _ = _load(data, named, self.predictors, [], None)
-        self.roles.check(frame)
-        check_columns(frame, self.predictors, "predictors")
-        if self.roles.target is not None and self.model._outcome == "classes":
-            frame = frame.copy(deep=False)
-            is_ordered = getattr(self.data[self.roles.target].dtype, "ordered", False)
-            _put_on_scale(frame, self.roles.target, "ordinal" if is_ordered else "nominal")
-        return Assessment.of(self, frame)
+        Parameters
+        ----------
+        data : DataFrame or path, optional
+            Held-out cases, as in `gains`.
+
+        Returns
+        -------
+        DataFrame
+            Per `observed` class: `n`, its cases or population by predicted class, and
+            `share_correct`.
+        """
+        return Assessment.of(self, data).classification_table()
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model, without the rows, for `stattrees.load`."""
+        """Write the model, without the rows, for `stattrees.load`.
+
+        Parameters
+        ----------
+        path : str or Path
+        """
         self.model.save(path)
 
     def tree(self, k: int) -> SingleTree:
-        """Tree k of a forest, counted from 0, as a fitted single tree."""
+        """One tree of a forest.
+
+        Parameters
+        ----------
+        k : int
+            Counted from 0.
+
+        Returns
+        -------
+        estimator
+            A fitted single tree that holds the cases drawn for it.
+        """
         return self._forest("tree").tree(k)
 
     def out_of_bag(self, times: Any = None) -> pd.Series:
         """A forest's accuracy on the cases that its trees were not grown on.
 
-        Holds `score`, then `brier` and `brier_skill` or `squared_error`, and
-        `rows_never_out_of_bag`, which the others leave out. For survival, Brier scores are
-        averaged over `times`, by default the deciles of the event times.
+        Parameters
+        ----------
+        times : list of float, optional
+            For survival: Brier scores are averaged over these. By default the event times' deciles.
+
+        Returns
+        -------
+        Series
+            `score` (accuracy, R² or concordance), then `brier` and `brier_skill` or
+            `squared_error`, and `rows_never_out_of_bag`, which the others leave out.
         """
         return self._bag("out_of_bag").accuracy(times)
 
     def oob_predictions(self, times: Any = None) -> pd.DataFrame:
         """For each row of `data`, the prediction of the trees that were not grown on it.
 
-        Class probabilities, the mean, or risk and survival at `times`. NaN for a row that was
-        left out of the fit or was never out of bag.
+        Parameters
+        ----------
+        times : list of float, optional
+            At which to add survival, or under competing risks incidence, to the risk.
+
+        Returns
+        -------
+        DataFrame
+            Class probabilities, the mean or the risk. NaN for a row that was left out of the fit
+            or was never out of bag.
         """
         return self._bag("oob_predictions").table(times).set_axis(self.data.index)
 
     def error_curve(self, times: Any = None) -> pd.DataFrame:
-        """`out_of_bag` and its `error` for the first `n_trees` trees, at about 30 counts."""
+        """How a forest's out-of-bag error falls as trees are added.
+
+        Parameters
+        ----------
+        times : list of float, optional
+            For survival: Brier scores are averaged over these. By default the event times' deciles.
+
+        Returns
+        -------
+        DataFrame
+            `error` and the columns of `out_of_bag` for the first `n_trees`, at about 30 counts.
+        """
         return self._bag("error_curve").error_curve(times)
 
     def importance(self, times: Any = None) -> pd.DataFrame:
-        """The predictors, most important first, by the loss that permuting each one adds.
+        """An ensemble's predictors, by the loss that permuting each one adds.
 
         A forest uses its out-of-bag cases; see `ForestClassifier.importance`. A boosted model or
-        a rule set is cross-validated.
+        a rule set is cross-validated in five folds, until 10,000 cases have been tested.
+
+        Parameters
+        ----------
+        times : list of float, optional
+            For survival: Brier scores are averaged over these. By default the event times' deciles.
+
+        Returns
+        -------
+        DataFrame
+            Each `predictor`, most important first, with its `importance` and `standard_error`.
+            A forest adds `minimal_depth` and `share_of_trees`.
         """
         if isinstance(self.model, Boosted | RuleSetClassifier):
             return held_out_importance(self)
@@ -290,8 +473,15 @@ class Analysis:
             For survival. By default the quartiles of the event times.
         values : list or {predictor: list}, optional
             By default every level, or `n_points` quantiles, and missing if it occurs.
+        n_points : int, default 20
         max_cases : int or None, default 1000
             With more distinct rows than this, the mean is over a fixed sample of so many cases.
+
+        Returns
+        -------
+        DataFrame
+            Each combination of values, with its class probabilities, mean, or survival at
+            `times`. Under competing risks, incidence takes the place of survival.
         """
         return self._dependence(times, max_cases).table(predictors, values, n_points)
 
@@ -300,10 +490,18 @@ class Analysis:
     ) -> pd.DataFrame:
         """How far each pair's joint partial dependence is from the sum of its parts.
 
-        `strength` is the root mean square of that gap, in the units of `partial_dependence`.
-        `h_squared` is Friedman's statistic: its square as a share of the pair's joint variance.
-        By default the pairs are those of a forest's five most important predictors, or of the
-        first five that a tree splits on. Time grows with the square of `max_cases`.
+        Parameters
+        ----------
+        predictors : list of str, optional
+            By default an ensemble's five most important, or the first five that a tree splits on.
+        times, max_cases
+            As in `partial_dependence`. Time grows with the square of `max_cases`.
+
+        Returns
+        -------
+        DataFrame
+            Per `first` and `second` predictor, strongest first: `strength`, the root mean square
+            of that gap, and Friedman's `h_squared`, its square as a share of their joint variance.
         """
         if predictors is None:
             is_tree = isinstance(self.model, SingleTree)
@@ -332,6 +530,7 @@ class Analysis:
         n_folds, n_repeats : int, default 10 and 1
         times : list of float, optional
             At which survival curves are scored. By default the deciles of the event times.
+        random_state : int, default 0
 
         Returns
         -------
@@ -362,19 +561,33 @@ class Analysis:
         return self.model
 
     @cached_property
+    def _X(self) -> pd.DataFrame:
+        return self.data[self.predictors]
+
+    @cached_property
     def _sample(self) -> Sample:
         y = self.roles.outcome(self.data, self.model._outcome == "classes")
-        return self.model._sample(self.data[self.predictors], y, **self.roles.weights(self.data))
+        return self.model._sample(self._X, y, **self.roles.weights(self.data))
 
     def _bag(self, method: str) -> OutOfBag:
         return self._forest(method)._out_of_bag(self._sample)
 
     def _dependence(self, times: Any, max_cases: int | None) -> Dependence:
-        X = self.data[self.predictors].iloc[self._sample.source_rows]
+        X = self._X.iloc[self._sample.source_rows]
         return Dependence(self.model, X, self._sample, times, max_cases)
 
     def summary(self, times: Sequence[float] = ()) -> str:
-        """The printout. At `times`, a survival tree shows survival and a forest is scored."""
+        """The printout: the model, its evidence, and the notices.
+
+        Parameters
+        ----------
+        times : list of float, optional
+            At which a survival tree shows survival, and a forest is scored.
+
+        Returns
+        -------
+        str
+        """
         from stattrees.output.forest_text import forest_study_text
         from stattrees.output.other_text import boosted_text, rule_set_text
         from stattrees.output.text import tree_text
@@ -391,9 +604,14 @@ class Analysis:
         return forest_study_text(self.model, results, self.notices, points.tolist())
 
     def report(self, path: str | PathLike[str], times: Sequence[float] = ()) -> None:
-        """Write the findings, tables, figures and methods as one page (.html) or workbook (.xlsx).
+        """Write the findings, tables, figures and methods as one page or workbook.
 
-        At `times`, a survival tree shows survival and a forest is scored.
+        Parameters
+        ----------
+        path : str or Path
+            Ends in .html or .xlsx.
+        times : list of float, optional
+            As in `summary`.
         """
         from stattrees.output.report import write_report
 
@@ -406,126 +624,3 @@ class Analysis:
         from stattrees.output.report.notebook import model_html
 
         return model_html(self.model, self.notices)
-
-
-def analyze(
-    data: pd.DataFrame | str | PathLike[str],
-    *,
-    target: Any = None,
-    time: Any = None,
-    event: Any = None,
-    event_value: Any = None,
-    censored: Any = None,
-    competing: Any = None,
-    entry: Any = None,
-    treatment: Any = None,
-    predictors: Any = None,
-    exclude: Any = None,
-    survey_weight: Any = None,
-    freq_weight: Any = None,
-    strata: Any = None,
-    cluster: Any = None,
-    model: Any = None,
-    sheet: str | int | None = None,
-    **settings: Any,
-) -> Analysis:
-    """Fit a model to named columns of a table.
-
-    Parameters
-    ----------
-    data : DataFrame or path
-    target : str, optional
-        A class or numeric outcome. For a survival outcome give `time` and `event` instead.
-    time, event : str, optional
-        The follow-up time, and the status at that time.
-    event_value, censored, competing : optional
-        The status codes that mean the event, censoring, and a competing event. See `surv`.
-    entry : str, optional
-        The time at which each case came under observation.
-    treatment : str, optional
-        A column with two arms. The tree then looks for groups in which the treatment's effect
-        differs. The settings `effect` and `control` are those of `TreatmentTree`.
-    predictors, exclude : list of str, optional
-        By default every column without a role is a predictor, except identifiers and copies of
-        the outcome. Columns named in `predictors` are used without that screening.
-    survey_weight, freq_weight, strata, cluster : str, optional
-        Columns passed to the model's `fit`.
-    model : estimator or {"tree", "spss", "forest"}, optional
-        By default the significance tree that suits the outcome. "forest" is the forest that
-        suits it, with `random_state=0`. An estimator is copied.
-    sheet : str or int, optional
-        The sheet to read, if `data` is the path of a workbook.
-    **settings
-        Parameters of the model, such as `max_depth`. `scales` may also name the target.
-
-    Examples
-    --------
-    >>> study = analyze("data/titanic.csv", target="survived", max_depth=1)
-    >>> study.leaves()["rule"].tolist()
-    ['sex = female', 'sex = male']
-    """
-    roles = Roles(
-        target,
-        time,
-        event,
-        event_value,
-        censored,
-        survey_weight,
-        freq_weight,
-        strata,
-        cluster,
-        competing,
-        entry,
-        treatment,
-    )
-    scales = declared_scales(model, settings.pop("scales", None))
-    named = [column for _, column in roles.columns()] + list(scales)
-    frame, notices = _load(data, named, predictors, as_names(exclude), sheet)
-    roles.check(frame)
-    check_columns(frame, list(scales), "scales")
-    if target in scales:
-        frame = frame.copy(deep=False)
-        _put_on_scale(frame, target, scales[target])
-    model, choice = choose_model(frame, roles, model, scales.get(target), settings)
-    y = roles.outcome(frame, model._outcome == "classes" and target in scales)
-    chosen, screened = choose_predictors(frame, roles, y, model._outcome, predictors, exclude)
-    restrict_to(model, chosen, frame, scales)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # the study prints them
-        model.fit(frame[chosen], y, **roles.weights(frame))
-    if time is not None:
-        model.outcome_name_ = str(time)
-        model.schema_ = replace(model.schema_, outcome_label=variable_of(frame, time).label)
-    used = frame[chosen + [column for _, column in roles.columns()]]
-    return Analysis(
-        model,
-        used,
-        roles,
-        chosen,
-        list(dict.fromkeys(choice + notices + screened + model.notices_)),
-    )
-
-
-def _put_on_scale(frame: pd.DataFrame, name: Any, scale: str) -> None:
-    frame[name] = series_on_scale(frame[name], scale)
-    if scale == "ordinal" and labels_of(frame[name].array):
-        frame[name] = frame[name].cat.as_ordered()  # labels come in the order of their codes
-
-
-def _load(
-    data: Any, named: list[Any], predictors: Any, exclude: list[Any], sheet: str | int | None
-) -> tuple[pd.DataFrame, list[str]]:
-    if isinstance(data, pd.DataFrame):
-        if data.columns.has_duplicates:
-            repeated = data.columns[data.columns.duplicated()].unique()
-            raise InputError(f"Several columns are named {listed(repeated)}. Rename them.")
-        if sheet is not None:
-            raise InputError("sheet applies to the path of a workbook. Leave it out.")
-        check_columns(data, exclude, "exclude")
-        return data, list(data.attrs.get("notices", []))
-    if not isinstance(data, str | PathLike):
-        raise InputError(f"data is a {type(data).__name__}. Give a DataFrame or a file's path.")
-    use = None if predictors is None else named + as_names(predictors)
-    wanted = use or named
-    frame = read(data, use, [name for name in exclude if name not in wanted], sheet=sheet)
-    return frame, list(frame.attrs.get("notices", []))

@@ -71,10 +71,8 @@ def validate(
     n_groups: int,
     random_state: int,
 ) -> Validation:
-    seed, n_groups = (
-        whole_number("random_state", random_state, 0),
-        whole_number("n_groups", n_groups, 1),
-    )
+    seed = whole_number("random_state", random_state, 0)
+    n_groups = whole_number("n_groups", n_groups, 1)
     if times is not None and study.roles.treatment is not None:
         raise InputError("times does not apply to a treatment tree. Leave it out.")
     own, points = Cases.of(study), times_or_quantiles(times, study._sample, DECILES)
@@ -87,10 +85,11 @@ def validate(
     else:
         cases, notices = external_cases(study, data)
         judge, folds, scored = _judge(cases, points), None, cases
-        found, predicted = judge.measure(study.model, cases)
-        limits = _jackknifed(study.model, cases, judge, _with_slope(found), seed)
+        predicted = judge.predict(study.model, cases)
+        limits = _jackknifed(predicted, cases, judge, seed)
     used = judge.scorer.times if isinstance(judge, PredictionJudge) else np.empty(0)
-    apparent, _ = (judge if data is None else _judge(own, used)).measure(study.model, own)
+    own_judge = judge if data is None else _judge(own, used)
+    apparent = own_judge.measure(own_judge.predict(study.model, own), own)
     scores = pd.DataFrame(limits, ["validated", "low", "high"]).T.rename_axis("measure")
     scores.insert(0, "apparent", _with_slope(apparent))
     for name in scores.index.intersection(list(_BOUNDS)):
@@ -133,7 +132,8 @@ def _cross_validated(
     records, tests, predictions = [], [], []
     for repeat in range(whole_number("n_repeats", n_repeats, 1)):
         for fold, (train, test) in enumerate(cases.folds(n_folds, seed + repeat)):
-            found, predicted = judge.measure(train.refit(), test)
+            predicted = judge.predict(train.refit(), test)
+            found = judge.measure(predicted, test)
             records.append({"repeat": repeat, "fold": fold} | found)
             if repeat == 0:
                 tests.append(test)
@@ -151,13 +151,13 @@ def _cross_validated(
     return limits, folds.drop(columns=_TERMS), cases.joined(tests), np.vstack(predictions)
 
 
-def _jackknifed(
-    model: Any, cases: Cases, judge: Any, found: pd.Series, seed: int
-) -> dict[str, Any]:
+def _jackknifed(predicted: np.ndarray, cases: Cases, judge: Any, seed: int) -> dict[str, Any]:
     """Limits from leaving out each of several groups of cases, or of clusters, in turn."""
     k = max(min(_JACKKNIFE_GROUPS if len(cases.rows) <= _MANY_ROWS else 10, cases.n_units), 2)
+    found = _with_slope(judge.measure(predicted, cases))
     rests = pd.DataFrame(
-        _with_slope(judge.measure(model, rest)[0]) for rest, _ in cases.folds(k, seed)
+        _with_slope(judge.measure(predicted[cases.positions(rest.rows)], rest))
+        for rest, _ in cases.folds(k, seed)
     )
     margin = stdtrit(k - 1, 0.5 + LEVEL / 2) * np.sqrt((k - 1) * rests.var(ddof=0, skipna=False))
     return {
