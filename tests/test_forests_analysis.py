@@ -173,6 +173,23 @@ def test_partial_dependence_is_the_mean_prediction(forest):
             assert means == pytest.approx(np.average(predicted, axis=0, weights=counts))
 
 
+@each_forest
+def test_interaction_strength_is_that_of_every_combination_of_cases(forest):
+    X, y = cases(forest, 80)
+    study = study_of(forest, X, y)
+    first, second = np.indices((len(X), len(X))).reshape(2, -1)
+
+    def centred(*names):
+        crossed = X.iloc[second].assign(**{name: X[name].array.take(first) for name in names})
+        means = outputs(study.model, crossed).reshape(len(X), len(X), -1).mean(axis=1)
+        return means - means.mean(axis=0)
+
+    table = study.interaction_strength(["age", "site", "stage"], TIMES if y.dtype.names else None)
+    gaps = [centred(a, b) - centred(a) - centred(b) for a, b in table.iloc[:, :2].to_numpy()]
+    assert table["strength"].tolist() == pytest.approx([np.sqrt(np.mean(g**2)) for g in gaps])
+    assert table["strength"][0] > 0
+
+
 def test_partial_dependence_matches_scikit_learn_and_samples_in_any_order():
     X, y = cases(st.ForestRegressor)
     study = study_of(st.ForestRegressor, X, y)

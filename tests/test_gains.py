@@ -117,7 +117,7 @@ def test_risk_with_costs_equals_r_survey(name, cluster):
 def test_a_forest_is_not_flattered_by_its_own_cases():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(600, 3))).add_prefix("x").assign(y=rng.random(600) < 0.5)
-    study = st.analyze(data, target="y", model="forest", n_estimators=40)
+    study = st.analyze(data, target="y", model="forest", n_estimators=40, alpha=None)
     assert study.risk()["risk"] == pytest.approx(1 - study.out_of_bag()["score"])
     assert study.gains(by="percentile", step=50)["gain"][0] < 0.6
     assert study.gains(by="percentile", step=50, data=data)["gain"][0] > 0.9

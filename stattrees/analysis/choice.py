@@ -126,10 +126,10 @@ def choose_model(
             f"{reason}. Leave model out, and one that suits is chosen."
         )
     if unknown := sorted(set(settings) - set(model.get_params())):
-        raise InputError(
-            f"{type(model).__name__} has no setting {listed(unknown)}. Its settings are "
-            f"{listed(model.get_params(), 30)}."
-        )
+        remedy = f"Its settings are {listed(model.get_params(), 30)}."
+        if any("weight" in name for name in unknown):
+            remedy = "Give sampling weights as survey_weight, and counts of cases as freq_weight."
+        raise InputError(f"{type(model).__name__} has no setting {listed(unknown)}. {remedy}")
     model = clone(model).set_params(**settings)
     if target_scale and "target_scale" in model.get_params():
         if model.target_scale not in (None, target_scale):

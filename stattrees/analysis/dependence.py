@@ -1,4 +1,4 @@
-"""Partial dependence and Friedman's H, from a model's predictions alone."""
+"""Partial dependence and Friedman's H."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,14 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stattrees.analysis.predicting import expected
+from stattrees.analysis.forest_dependence import forest_means
+from stattrees.analysis.predicting import copies, expected, needed_columns
 from stattrees.analysis.roles import as_names
+from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.out_of_bag import prediction_headings, times_or_quantiles
+from stattrees.growth.life_leaves import EVENT_FREE, INCIDENCE
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
+from stattrees.inputs.schema import Schema
 from stattrees.inputs.settings import whole_number
+from stattrees.inputs.targets import Classes, Survival
+from stattrees.tree.readings import SHARES, Reading, Rows, Values
 
-_BATCH_CELLS, _BATCH_ROWS = 2**24, 2**17
 MAX_GRID = 100_000
 
 
@@ -24,6 +29,12 @@ def _evenly_spread(order: np.ndarray, counts: np.ndarray, n_points: int) -> np.n
     """The rows at the middles of `n_points` equal shares of the cases, taken in `order`."""
     below = counts[order].cumsum()
     return order[np.searchsorted(below, (np.arange(n_points) + 0.5) * below[-1] / n_points)]
+
+
+def _distinct(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """One row of each kind, in the order of their hashes, and each row's kind."""
+    keys = pd.util.hash_pandas_object(X, index=False).to_numpy()
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
 @dataclass(frozen=True)
@@ -44,8 +55,7 @@ class Dependence:
     def _background(self) -> tuple[pd.DataFrame, np.ndarray]:
         """The rows to average over and their shares. Hashes pick them whatever their order."""
         most = np.inf if self.max_cases is None else whole_number("max_cases", self.max_cases, 2)
-        keys = pd.util.hash_pandas_object(self.X, index=False).to_numpy()
-        _, rows, of_row = np.unique(keys, return_index=True, return_inverse=True)
+        rows, of_row = _distinct(self.X)
         counts = np.bincount(of_row, self.sample.row_weights)
         if len(rows) > most:
             picked = _evenly_spread(np.arange(len(rows)), counts, int(most))
@@ -53,18 +63,39 @@ class Dependence:
             rows = rows[picked]
         return self.X.iloc[rows], counts / counts.sum()
 
-    def at(self, points: pd.DataFrame) -> np.ndarray:
-        """The mean prediction at each point, points by outputs."""
+    def at(self, grids: list[pd.DataFrame]) -> list[np.ndarray]:
+        """For each table of points, the mean prediction at each, points by outputs."""
+        if not isinstance(self.model, RandomForest):
+            return [self._by_predicting(points) for points in grids]
+        (X, shares), forest = self._background, self.model.forest_
+        held = [self._in_value_space(points) for points in grids]
+        return forest_means(forest, self._reading(), forest.values(X), shares, held)
+
+    def _by_predicting(self, points: pd.DataFrame) -> np.ndarray:
         X, shares = self._background
-        step, means = max(min(_BATCH_CELLS // X.size, _BATCH_ROWS // len(X)), 1), []
-        for start in range(0, len(points), step):
-            batch = points.iloc[start : start + step]
-            changed = X.iloc[np.tile(np.arange(len(X)), len(batch))].reset_index(drop=True)
+        means = []
+        for numbers, changed in copies(needed_columns(self.model, X), len(points)):
+            batch = points.iloc[numbers]
             for name in batch.columns:
                 changed[name] = batch[name].repeat(len(X)).reset_index(drop=True)
             predicted = expected(self.model, changed, self.sample.outcome, self._times)
             means.append(shares @ predicted.reshape(len(batch), len(X), -1))
         return np.vstack(means)
+
+    def _in_value_space(self, points: pd.DataFrame) -> tuple[list[int], np.ndarray]:
+        positions = [self.X.columns.get_loc(name) for name in points.columns]
+        own = Schema(tuple(self.sample.schema.predictors[j] for j in positions), named=False)
+        numbers = range(len(positions))
+        return positions, own.values(points.set_axis(numbers, axis=1), numbers)
+
+    def _reading(self) -> Reading:
+        outcome = self.sample.outcome
+        if isinstance(outcome, Survival):
+            kind = EVENT_FREE if outcome.competing is None else INCIDENCE
+            return self.model._reading(kind, self._times)
+        if isinstance(outcome, Classes):
+            return Rows.of_classes(SHARES, len(outcome.labels))
+        return Values()
 
     def _positions(self, predictors: Any) -> list[int]:
         positions = [self.sample.schema.position(name, "predictors") for name in predictors]
@@ -105,26 +136,27 @@ class Dependence:
         rows = np.indices([len(grid) for grid in grids]).reshape(len(grids), -1)
         columns = [g.iloc[own].reset_index(drop=True) for g, own in zip(grids, rows, strict=True)]
         points = pd.concat(columns, axis=1)
-        means = pd.DataFrame(self.at(points), columns=prediction_headings(self.sample, self._times))
-        return pd.concat([points, means], axis=1)
+        headings = prediction_headings(self.sample, self._times)
+        return pd.concat([points, pd.DataFrame(self.at([points])[0], columns=headings)], axis=1)
 
-    def _centred(self, positions: list[int]) -> np.ndarray:
-        """Partial dependence at the cases' own values, less its mean."""
-        X, shares = self._background
-        points = X.iloc[:, positions]
-        keys = pd.util.hash_pandas_object(points, index=False).to_numpy()
-        _, distinct, of_row = np.unique(keys, return_index=True, return_inverse=True)
-        means = self.at(points.iloc[distinct])
-        means = (means - means[0])[of_row]  # exactly zero if nothing depends on the predictors
-        return means - shares @ means
+    def _centred(self, sets: list[tuple[int, ...]]) -> dict[tuple[int, ...], np.ndarray]:
+        """For each set of predictors: partial dependence at the cases' values, less its mean."""
+        (X, shares), centred = self._background, {}
+        distinct = [_distinct(X.iloc[:, list(own)]) for own in sets]
+        grids = [X.iloc[rows, list(own)] for own, (rows, _) in zip(sets, distinct, strict=True)]
+        for own, (_, of_row), means in zip(sets, distinct, self.at(grids), strict=True):
+            means = (means - means[0])[of_row]  # exactly zero if nothing depends on the predictors
+            centred[own] = means - shares @ means
+        return centred
 
     def interactions(self, predictors: list[Any]) -> pd.DataFrame:
         """Friedman and Popescu's (2008) H for each pair, and the root of its numerator."""
         positions, shares = self._positions(predictors) if predictors else [], self._background[1]
-        alone, pairs = {j: self._centred([j]) for j in positions}, []
+        sets = [*combinations(positions, 1), *combinations(positions, 2)]
+        centred, pairs = self._centred(sets), []
         for j, k in combinations(positions, 2):
-            joint = self._centred([j, k])
-            excess = (shares @ (joint - alone[j] - alone[k]) ** 2).mean()
+            joint = centred[j, k]
+            excess = (shares @ (joint - centred[(j,)] - centred[(k,)]) ** 2).mean()
             total = (shares @ joint**2).mean()
             h_squared = excess / total if total > 0 else 0.0
             pairs.append((*self.X.columns[[j, k]], np.sqrt(excess), h_squared))

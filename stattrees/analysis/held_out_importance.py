@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stattrees.analysis.folds import Cases
-from stattrees.analysis.predicting import as_columns, expected
+from stattrees.analysis.predicting import as_columns, copies, expected, needed_columns
 
 N_FOLDS = 5
 # A fold is tested on a sample of at most so many cases. With that many, one fold is enough.
@@ -14,24 +14,33 @@ _ENOUGH_CASES = 10_000
 
 
 def _losses(model: Any, X: pd.DataFrame, cases: Cases) -> np.ndarray:
-    """Each case's Brier score, or squared error."""
-    errors = expected(model, X, cases.outcome) - as_columns(cases.outcome)
-    return (errors**2).sum(axis=1)
+    """Each case's Brier score or squared error, with a row for each copy of the cases in X."""
+    observed = as_columns(cases.outcome)
+    predicted = expected(model, X, cases.outcome).reshape(-1, *observed.shape)
+    # Two classes have the same error, and by convention it counts once.
+    return ((predicted - observed) ** 2).sum(axis=2) / (1 + (observed.shape[1] == 2))
+
+
+def _rises(model: Any, cases: Cases, random: np.random.Generator) -> np.ndarray:
+    """Cases by predictors: the loss with that predictor permuted, less the loss without."""
+    names, used, n = cases.study.predictors, model.predictors_used_, len(cases.rows)
+    X = needed_columns(model, cases.X)
+    before, rises = _losses(model, X, cases), np.zeros((n, len(names)))
+    for numbers, permuted in copies(X, len(used)):
+        for k, j in enumerate(used[numbers]):
+            rows = np.tile(np.arange(n), (len(numbers), 1))
+            rows[k] = random.permutation(n)
+            permuted[names[j]] = X[names[j]].iloc[rows.ravel()].reset_index(drop=True)
+        rises[:, used[numbers]] = (_losses(model, permuted, cases) - before).T
+    return rises
 
 
 def held_out_importance(study: Any) -> pd.DataFrame:
     """The rise in cross-validated loss when a predictor is permuted among the held-out cases."""
     random, rises = np.random.default_rng(0), []
     for train, test in Cases.of(study).folds(N_FOLDS):
-        model, test = train.refit(), test.subsample(_ENOUGH_CASES / test.n).one_per_row()
-        X, used = test.X, model.predictors_used_
-        rise = np.zeros((len(X), X.shape[1]))
-        before = _losses(model, X, test)
-        for j in used:
-            permuted = X.copy(deep=False)
-            permuted.isetitem(j, X.iloc[:, j].array.take(random.permutation(len(X))))
-            rise[:, j] = _losses(model, permuted, test) - before
-        rises.append(rise)
+        test = test.subsample(_ENOUGH_CASES / test.n).one_per_row()
+        rises.append(_rises(train.refit(), test, random))
         if sum(map(len, rises)) >= _ENOUGH_CASES:
             break
     rise = np.concatenate(rises)

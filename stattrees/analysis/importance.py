@@ -8,9 +8,11 @@ import pandas as pd
 
 from stattrees.compiled import inline, kernel
 from stattrees.estimators.out_of_bag import OutOfBag, SquaredLoss
+from stattrees.growth.bagging import Member
 from stattrees.growth.sapling import LEAF, STUCK, child_for, largest_child
 from stattrees.stats.sandwich import variance_terms
 from stattrees.tree.forest import in_threads
+from stattrees.tree.readings import Reading
 from stattrees.tree.routing import writable
 from stattrees.tree.tree import breadth_first
 
@@ -19,7 +21,7 @@ _ENOUGH_CASES = 20_000
 
 
 @inline
-def _child(nodes: np.ndarray, level_branch: np.ndarray, node: int, value: float) -> int:
+def child_taken(nodes: np.ndarray, level_branch: np.ndarray, node: int, value: float) -> int:
     child = child_for(nodes, level_branch, node, value)
     return largest_child(nodes, node) if child == STUCK else child
 
@@ -55,8 +57,8 @@ def _add_increases(
         row, donor, node, n_detours = cases[k], donors[k], 0, 0
         while nodes[node].predictor != LEAF:
             j = np.uint32(nodes[node].predictor)
-            own = _child(nodes, level_branch, node, values[row, j])
-            other = _child(nodes, level_branch, node, values[donor, j])
+            own = child_taken(nodes, level_branch, node, values[row, j])
+            other = child_taken(nodes, level_branch, node, values[donor, j])
             leaves_here = (other != own) & (left_at[j] != k)
             detours[n_detours, 0], detours[n_detours, 1] = j, other
             left_at[j] = k if leaves_here else left_at[j]
@@ -66,10 +68,21 @@ def _add_increases(
             permuted, node = detours[d, 0], detours[d, 1]
             while nodes[node].predictor != LEAF:
                 j = np.uint32(nodes[node].predictor)
-                node = _child(nodes, level_branch, node, values[donor if j == permuted else row, j])
+                node = child_taken(
+                    nodes, level_branch, node, values[donor if j == permuted else row, j]
+                )
             increase = _loss(loss, row, predictions, node) - before
             by_row[row, permuted] += increase
             by_predictor[permuted] += increase
+
+
+def leaf_predictions(member: Member, reading: Reading) -> np.ndarray:
+    """Nodes by columns, with zeros above the leaves."""
+    leaves = np.flatnonzero(member.nodes["predictor"] == LEAF).astype(np.uint32)
+    predictions = np.zeros((len(member.nodes), reading.width))
+    reading.add(member, leaves, at_leaves := predictions[leaves])
+    predictions[leaves] = at_leaves
+    return predictions
 
 
 class _Increases(NamedTuple):
@@ -93,12 +106,11 @@ def _increases(bag: OutOfBag, values: np.ndarray, times: Any, trees: range) -> _
             continue
         if len(cases) > (most := max(n_rows, _ENOUGH_CASES)):
             cases = rng.choice(cases, most, replace=False)
-        leaves = np.flatnonzero(member.nodes["predictor"] == LEAF).astype(np.uint32)
-        predictions = np.zeros((len(member.nodes), reading.width))
-        at_leaves = predictions[leaves]
-        reading.add(member, leaves, at_leaves)
-        predictions[leaves] = at_leaves
-        tree = writable(member.nodes), writable(member.level_branch), predictions
+        tree = (
+            writable(member.nodes),
+            writable(member.level_branch),
+            leaf_predictions(member, reading),
+        )
         workspace = np.full(n_predictors, -1), np.empty((n_predictors + 1, 2), np.int64)
         total = np.zeros(n_predictors)
         own = weights[cases]

@@ -126,7 +126,8 @@ class Formula:
 
     def _among(self, j: int, rows: np.ndarray) -> str:
         """Code that is true for the values which these rows have."""
-        code, values = _spelled(self.X.iloc[np.flatnonzero(rows), j], self.study.predictors[j])
+        distinct = self.X.iloc[:, j][rows].drop_duplicates()
+        code, values = _spelled(distinct, self.study.predictors[j])
         return f"{code}.isin([{', '.join(sorted(map(literal, values.unique())))}])"
 
 

@@ -1,6 +1,7 @@
 """A fitted model's predictions for some of a study's rows, in one form for every outcome."""
 
 import warnings
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -9,6 +10,8 @@ import pandas as pd
 
 from stattrees.inputs.errors import DataWarning
 from stattrees.inputs.targets import Classes, Numbers, Outcome
+
+_BATCH_CELLS, _BATCH_ROWS = 2**24, 2**17
 
 
 def quietly() -> AbstractContextManager[Any]:
@@ -29,6 +32,20 @@ def expected(model: Any, X: Any, outcome: Outcome, times: Any = ()) -> np.ndarra
         if outcome.competing is None:
             return model.predict_survival(X, times)
         return model.predict_incidence(X, times)
+
+
+def needed_columns(model: Any, X: pd.DataFrame) -> pd.DataFrame:
+    """A model that finds its predictors by name can do without those that it does not use."""
+    used = model.predictors_used_
+    return X.iloc[:, used] if len(used) and X.columns.inferred_type == "string" else X
+
+
+def copies(X: pd.DataFrame, n_copies: int) -> Iterator[tuple[range, pd.DataFrame]]:
+    """Copies of X to alter, and their numbers, stacked so that a few predictions serve them all."""
+    step = max(min(_BATCH_CELLS // X.size, _BATCH_ROWS // len(X)), 1)
+    for start in range(0, n_copies, step):
+        numbers = range(start, min(start + step, n_copies))
+        yield numbers, X.iloc[np.tile(np.arange(len(X)), len(numbers))].reset_index(drop=True)
 
 
 def as_columns(outcome: Any) -> np.ndarray:

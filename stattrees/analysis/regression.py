@@ -43,6 +43,7 @@ class Regression(LikelihoodModel):
 
     width = 1
     unit = 1.0
+    _latest = np.empty(0), np.empty(0)  # coefficients, and the Hessian there
 
     def __init__(
         self, X: np.ndarray, outcome: Any, counts: np.ndarray, sampling: Sampling | None = None
@@ -89,7 +90,9 @@ class Regression(LikelihoodModel):
         ).ravel() - RIDGE * params
 
     def hessian(self, params: np.ndarray) -> np.ndarray:
-        return -self.information(params) - RIDGE * np.eye(len(params))
+        if not np.array_equal(params, self._latest[0]):  # the maximum is asked for twice
+            self._latest = params.copy(), -self.information(params) - RIDGE * np.eye(len(params))
+        return self._latest[1]
 
     def padded(self, start: Sequence[float] | np.ndarray) -> np.ndarray:
         """Coefficients of the first columns, with zeros for the rest."""

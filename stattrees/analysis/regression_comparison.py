@@ -25,7 +25,8 @@ def cross_validated(terms: Terms) -> tuple[pd.DataFrame, list[str]]:
     else:
         for fold, (train, test) in enumerate(cases.folds(N_FOLDS)):
             times = _times(train)
-            scores[fold, 1] = _skill(train, test, _regress(train, test, terms.wanted, times), times)
+            predicted = _regress(train, test, list(terms.main_effects), times)
+            scores[fold, 1] = _skill(train, test, predicted, times)
             try:
                 scores[fold, 0] = _skill(train, test, _regrow(train, test, times), times)
             except InputError as error:
