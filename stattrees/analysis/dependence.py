@@ -11,10 +11,10 @@ import pandas as pd
 
 from stattrees.analysis.forest_dependence import forest_means
 from stattrees.analysis.predicting import copies, expected, needed_columns
-from stattrees.analysis.roles import as_names
 from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.out_of_bag import prediction_headings, times_or_quantiles
 from stattrees.growth.life_leaves import EVENT_FREE, INCIDENCE
+from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.schema import Schema
@@ -107,7 +107,7 @@ class Dependence:
         """Every level, or values spread evenly over the cases, and missing if it occurs."""
         predictor, values = self.sample.schema.predictors[j], self.sample.values(j)
         if given is not None:
-            if not (given := as_names(given)):
+            if not (given := as_list(given)):
                 raise InputError(f"values has none for {predictor.name!r}. Give at least one.")
             for value in given:
                 predictor.value_of(value)
@@ -121,7 +121,7 @@ class Dependence:
         return self.X.iloc[rows, [j]]
 
     def table(self, predictors: Any, values: Any, n_points: int) -> pd.DataFrame:
-        positions = self._positions(as_names(predictors))
+        positions = self._positions(as_list(predictors))
         names, n_points = self.X.columns[positions], whole_number("n_points", n_points, 2)
         if values is not None and not isinstance(values, Mapping):
             values = {names[0]: values} if len(names) == 1 else {None: values}

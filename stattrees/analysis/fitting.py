@@ -9,8 +9,9 @@ import pandas as pd
 from stattrees.analysis.choice import choose_model, declared_scales, restrict_to
 from stattrees.analysis.loading import load, put_on_scale
 from stattrees.analysis.predicting import quietly
-from stattrees.analysis.roles import Roles, as_names, check_columns, choose_predictors
+from stattrees.analysis.roles import Roles, check_columns, choose_predictors, put_in_order
 from stattrees.analysis.study import Analysis
+from stattrees.inputs.columns import as_list
 from stattrees.inputs.labels import variable_of
 
 
@@ -63,7 +64,8 @@ def analyze(
     sheet : str or int, optional
         The sheet to read, if `data` is the path of a workbook.
     **settings
-        Parameters of the model, such as `max_depth`. `scales` may also name the target.
+        Parameters of the model, such as `max_depth`. `scales` may also name the target, and may
+        give a column's levels in order, as a list.
 
     Returns
     -------
@@ -92,9 +94,10 @@ def analyze(
     )
     scales = declared_scales(model, settings.pop("scales", None))
     named = [column for _, column in roles.columns()] + list(scales)
-    frame, notices = load(data, named, predictors, as_names(exclude), sheet)
+    frame, notices = load(data, named, predictors, as_list(exclude), sheet)
     roles.check(frame)
     check_columns(frame, list(scales), "scales")
+    frame, scales = put_in_order(frame, scales)
     if target in scales:
         frame = put_on_scale(frame, target, scales[target])
     model, choice = choose_model(frame, roles, model, scales.get(target), settings)

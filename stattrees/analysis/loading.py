@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from stattrees.analysis.roles import as_names, check_columns
+from stattrees.analysis.roles import check_columns
+from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError, listed
 from stattrees.inputs.files import read
 from stattrees.inputs.labels import labels_of, series_on_scale
@@ -33,7 +34,7 @@ def load(
         return data, list(data.attrs.get("notices", []))
     if not isinstance(data, str | PathLike):
         raise InputError(f"data is a {type(data).__name__}. Give a DataFrame or a file's path.")
-    use = None if predictors is None else named + as_names(predictors)
+    use = None if predictors is None else named + as_list(predictors)
     wanted = use or named
     frame = read(data, use, [name for name in exclude if name not in wanted], sheet=sheet)
     return frame, list(frame.attrs.get("notices", []))

@@ -16,7 +16,7 @@ from stattrees.analysis.honest import HeldOut, honest
 from stattrees.analysis.importance import importance_table
 from stattrees.analysis.leaves import EXPLORATORY, leaves_table
 from stattrees.analysis.risk_groups import RiskGroups, risk_groups
-from stattrees.analysis.roles import Roles, as_names
+from stattrees.analysis.roles import Roles
 from stattrees.analysis.shrinkage import corrected_leaves
 from stattrees.analysis.split_complexity import Pruner, prune
 from stattrees.analysis.stability import Stability, stability
@@ -26,6 +26,7 @@ from stattrees.estimators.boosting import Boosted
 from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.estimators.rule_sets import RuleSetClassifier
+from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import time_points
@@ -507,9 +508,9 @@ class Analysis:
             is_tree = isinstance(self.model, SingleTree)
             ranked = (self.nodes() if is_tree else self.importance(times))["predictor"]
             predictors = ranked.dropna().unique()[:5]
-        elif len(as_names(predictors)) < 2:
+        elif len(as_list(predictors)) < 2:
             raise InputError("An interaction takes two predictors. Name at least two, or none.")
-        return self._dependence(times, max_cases).interactions(as_names(predictors))
+        return self._dependence(times, max_cases).interactions(as_list(predictors))
 
     def compare(
         self,
