@@ -112,7 +112,11 @@ add_study(
     "stability interactions partial_dependence interaction_strength plot report save",
     **SURVIVAL,
 )
-job("survival tree: compare with CART", lambda t, s: s.compare("cart"), "survival tree: analyze")
+job(
+    "survival tree: compare with CART, 3 folds",
+    lambda t, s: s.compare("cart", n_folds=3),
+    "survival tree: analyze",
+)
 add_study("class tree", "gains risk classification_table validate report", target="label")
 add_study(
     "survival forest, 10 trees",
@@ -130,7 +134,7 @@ STUDY, CSV = "table.csv --time time --event event", job("(write the table)", wri
 FITTED = add_command("fit --save", f"fit {STUDY} --save model.json", CSV)
 add_command("score", "score model.json table.csv --output scored.csv", FITTED)
 add_command("export", "export model.json sqlite", FITTED)
-add_command("compare --models cart", f"compare {STUDY} --models cart", CSV)
+add_command("compare with CART, 3 folds", f"compare {STUDY} --models cart --n-folds 3", CSV)
 
 
 @cache
@@ -179,7 +183,7 @@ if __name__ == "__main__":
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the rows")
     usual = ["1000x20", "100000x20", "1000000x20", "1000x2000"]
     parser.add_argument("--sizes", nargs="+", default=usual, help="rows x predictors")
-    parser.add_argument("--limit", type=float, default=20, help="CPU seconds for each cell")
+    parser.add_argument("--limit", type=float, default=15, help="CPU seconds for each cell")
     options = parser.parse_args()
     sizes = [tuple(map(int, size.split("x"))) for size in options.sizes]
     names = [name for name in JOBS if name != CSV and re.search(options.pattern, name)]
