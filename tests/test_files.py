@@ -159,9 +159,6 @@ def test_numbers_that_a_parser_might_misread(load_column):
 @pytest.mark.parametrize("ending", ["", "\n", "\n62,None,1,Bern", "\n62,None,1,Bern\n"])
 def test_a_quotation_mark_left_open_in_the_last_column(load, ending):
     text = lines(HEADER, *ROWS * 50) + '61,None,1,"Bern' + ending
-    if not ending:
-        assert load(text).town.iloc[-1] == "Bern"
-        return
     with pytest.raises(InputError, match="Line 202 has a quotation mark"):
         load(text)
 

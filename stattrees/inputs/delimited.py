@@ -73,7 +73,7 @@ def _split(layout: Layout) -> list[pa.ChunkedArray]:
     """One column of text for each header cell, with nulls where values are missing."""
     width, separator = len(layout.header), layout.separator
     # Arrow knows nothing of spaces that align columns or come before a quotation mark.
-    if separator != " " and width > 1 and not (b" " in layout.body and b' "' in layout.body):
+    if separator != " " and width > 1 and b' "' not in layout.body:
         with suppress(pa.ArrowInvalid):  # rows of another width
             columns = _parse(layout.body, separator, width)
             if not _may_hide_rows(columns, layout):
@@ -108,10 +108,14 @@ def _parse(body: bytes, separator: str, width: int) -> list[pa.ChunkedArray]:
 
 def _may_hide_rows(columns: list[pa.ChunkedArray], layout: Layout) -> bool:
     """A stray quotation mark makes one value of the lines up to the next, or up to the end."""
-    if b'"' not in layout.body or layout.body.count(b"\n", 0, -1) < len(columns[0]):
-        return any("\n" in (last or "") for last in columns[-1][-1:].to_pylist())
+    body = layout.body
+    last_line, last_cell = body[body.rfind(b"\n", 0, -1) + 1 :], columns[-1][-1:].to_pylist()
+    if last_line.count(b'"') % 2 or any("\n" in (text or "") for text in last_cell):
+        return True
+    if b'"' not in body or body.count(b"\n", 0, -1) < len(columns[0]):  # a row for each line
+        return False
     return any(
-        text.endswith("\n") or text.count(layout.separator) >= len(columns) - 1
+        text.count(layout.separator) >= len(columns) - 1
         for column in columns
         for text in column.filter(pc.match_substring(column, "\n")).to_pylist()
     )
