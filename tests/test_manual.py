@@ -34,6 +34,12 @@ def test_examples_run_and_links_resolve(page):
         assert (page.parent / target).exists(), target
 
 
+def test_the_reference_is_up_to_date():
+    """If not, run docs/write_reference.py."""
+    writer = runpy.run_path(ROOT / "docs" / "write_reference.py")
+    assert writer["reference"]() == writer["PAGE"].read_text("utf-8")
+
+
 @pytest.mark.parametrize("vignette", RENDER["VIGNETTES"], ids=lambda path: path.stem)
 def test_a_vignette_gives_the_numbers_of_its_rendered_copy(vignette, tmp_path):
     RENDER["render"](vignette, tmp_path)

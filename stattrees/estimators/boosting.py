@@ -134,6 +134,7 @@ class BoostedRegressor(Regressor, Boosted):
     """
 
     def predict(self, X: Any) -> np.ndarray:
+        """The training mean, plus each tree's step for the row."""
         return self._scores(X)[:, 0]
 
 
