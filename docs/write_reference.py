@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import stattrees as st
-from stattrees import cli
+from stattrees import cli_options
 from stattrees.estimators.base import Model
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -74,7 +74,7 @@ def option(action):
 
 
 def commands():
-    parser = cli._parser()
+    parser = cli_options.parser()
     (group,) = (own for own in parser._actions if isinstance(own, argparse._SubParsersAction))
     fit = [option(action) for action in group.choices["fit"]._actions]
     for summary in group._choices_actions:

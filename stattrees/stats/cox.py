@@ -3,69 +3,66 @@
 Memory grows with the tables' total length, and time with that length times k.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
 from stattrees.stats.kaplan_meier import EventTable
 
 _Z = float(ndtri(0.975))
+# Groups are taken in blocks of about so many cells.
+_CELLS = 2**18
+
+
+def _at_risk(exits: np.ndarray) -> np.ndarray:
+    return exits[::-1].cumsum(axis=0)[::-1]
 
 
 class _RiskSets:
-    """All tables' rows, each placed in its last period at risk. Period t is the t-th event time."""
+    """Exits and events, as groups by periods. Period t is the t-th event time.
+
+    A case exits in its last period at risk.
+    """
 
     def __init__(self, tables: Sequence[EventTable]) -> None:
         time = np.concatenate([table.time for table in tables])
-        self.events = np.concatenate([table.events for table in tables])
-        self.exits = np.concatenate([table.net_exits for table in tables])
-        lengths = [len(table.time) for table in tables]
-        self.k, self.group = len(tables), np.repeat(np.arange(len(tables)), lengths)
-        self.parts = [
-            slice(end - n, end) for n, end in zip(lengths, np.cumsum(lengths), strict=True)
-        ]
-        times = np.unique(time[self.events > 0])
-        self.period, self.size = np.searchsorted(times, time, side="right"), len(times) + 1
-        self.observed = self.by_group(self.events)
+        events = np.concatenate([table.events for table in tables])
+        exits = np.concatenate([table.net_exits for table in tables])
+        group = np.repeat(np.arange(len(tables)), [len(table.time) for table in tables])
+        times = np.unique(time[events > 0])
+        self.k, self.size = len(tables), len(times) + 1
+        cells = group, np.searchsorted(times, time, side="right")
+        self.exits, self.events = (
+            csr_array((own, cells), (self.k, self.size)) for own in (exits, events)
+        )
+        self.observed = self.events.sum(axis=1)
         # Of d tied events, the l-th sees l / d of each tied case as already gone.
-        d = np.bincount(self.period, self.events, self.size).round().astype(np.intp)
+        d = self.events.sum(axis=0).round().astype(np.intp)
         self.period_of_event = np.repeat(np.arange(self.size), d)
         self.gone = (np.arange(d.sum()) - np.repeat(d.cumsum() - d, d)) / np.repeat(d, d)
 
-    def by_group(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.group, values, self.k)
-
-    def per_period(
-        self, part: slice, rate: np.ndarray | float = 1
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The cases at risk and the events among some rows, each counted at its rate."""
-        exits = np.bincount(self.period[part], rate * self.exits[part], self.size)
-        events = np.bincount(self.period[part], rate * self.events[part], self.size)
-        return exits[::-1].cumsum()[::-1], events
-
-    def totals(self, of_at_risk: np.ndarray, of_events: np.ndarray) -> np.ndarray:
-        """Per group, the sum over periods of at risk × the first, less events × the second."""
-        at = self.period
-        return self.by_group(self.exits * of_at_risk.cumsum()[at] - self.events * of_events[at])
+    def at_risk(self) -> Iterator[np.ndarray]:
+        """Periods by groups, for a few groups at a time."""
+        width = max(_CELLS // self.size, 1)
+        for start in range(0, self.k, width):
+            yield _at_risk(self.exits[start : start + width].toarray().T)
 
     def comparable(self) -> np.ndarray:
         """A label per group. The ratio of two groups' hazards is finite only if they share one.
 
         That needs a chain of events, each while the next group is at risk, in both directions.
         """
-        with_events = self.events > 0
-        group, period = self.group[with_events], self.period[with_events]
-        at_risk = (self.per_period(part)[0] > 1e-9 for part in self.parts)
-        outlived = np.array([np.bincount(group, own[period], self.k) for own in at_risk]) > 0
+        outlived = np.hstack([self.events @ (own > 1e-9) for own in self.at_risk()]) > 0
         if outlived.all():
             return np.zeros(self.k, np.intp)
         return connected_components(outlived, connection="strong")[1]
 
     def _denominators(self, rate: np.ndarray) -> np.ndarray:
-        at_risk, events = self.per_period(slice(None), rate[self.group])
+        at_risk, events = _at_risk(rate @ self.exits), rate @ self.events
         return at_risk[self.period_of_event] - self.gone * events[self.period_of_event]
 
     def log_likelihood(self, beta: np.ndarray) -> float:
@@ -77,11 +74,14 @@ class _RiskSets:
         inverse = 1 / self._denominators(rate)
         a0, a1 = (np.bincount(at, self.gone**p * inverse, self.size) for p in range(2))
         b0, b1, b2 = (np.bincount(at, self.gone**p * inverse**2, self.size) for p in range(3))
-        expected = rate * self.totals(a0, a1)
-        products = [
-            self.totals(b0 * at_risk - b1 * events, b1 * at_risk - b2 * events)
-            for at_risk, events in map(self.per_period, self.parts)
-        ]
+        expected = rate * (self.exits @ a0.cumsum() - self.events @ a1)
+        # Over periods, with Y at risk and d events: Σ b0 Y Y' - b1 (d Y' + Y d') + b2 d d'.
+        tied, squares, mixed = self.events @ diags_array(b1), [], []
+        for own in self.at_risk():
+            squares.append(self.exits @ (b0[:, np.newaxis] * own).cumsum(axis=0))
+            mixed.append(tied @ own)
+        products = np.hstack(squares) - np.hstack(mixed) - np.hstack(mixed).T
+        products += (self.events @ diags_array(b2) @ self.events.T).toarray()
         return self.observed - expected, np.diag(expected) - np.outer(rate, rate) * products
 
     def maximise(self) -> tuple[np.ndarray, np.ndarray]:
