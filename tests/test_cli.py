@@ -115,6 +115,25 @@ def test_a_scale_may_be_given_for_a_column_left_out(run):
     assert run(f"{GBSG2} --exclude age --ordinal age") == run(f"{GBSG2} --exclude age")
 
 
+def test_text_is_given_an_order(run, tmp_path):
+    rng = np.random.default_rng(0)
+    pain, dose = ["none", "mild", "severe"], ["low", "medium", "high"]
+    codes = rng.integers(0, 3, 300)
+    noisy = np.where(rng.random(300) < 0.6, codes, rng.integers(0, 3, 300))
+    data = pd.DataFrame(
+        {
+            "pain": pd.Categorical.from_codes(codes, pain, ordered=True),
+            "dose": pd.Categorical.from_codes(noisy, dose, ordered=True),
+        }
+    )
+    data.to_csv(tmp_path / "table.csv", index=False)
+    command = f"--target pain --order pain {' '.join(pain)} --order dose".split()
+    status, out, _ = run("fit", tmp_path / "table.csv", *command, *dose)
+    assert status == 0 and "split on dose" in out and "ordered target" in out
+    assert out.split("Notes")[0] == str(st.analyze(data, target="pain")).split("Notes")[0]
+    assert "'high'" in run("fit", tmp_path / "table.csv", *command, "low", "medium")[2]
+
+
 def test_help_and_version(run):
     assert run("--version") == (0, f"{st.__version__}\n", "")
     status, out, _ = run("fit --help")
