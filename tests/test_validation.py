@@ -195,3 +195,13 @@ def test_compare_reports_stability(gbsg2):
     stability = st.analyze(gbsg2, **SURVIVAL, max_depth=1).compare(rivals, n_folds=4)["stability"]
     assert 0 < stability[1] < stability[0] <= 1
     assert np.isnan(stability[2])
+
+
+def test_refusals_name_only_what_would_work(gbsg2):
+    with pytest.raises(st.InputError, match="no option 'times'"):
+        st.analyze(gbsg2, target="horTh", max_depth=1).leaves(times=[365])
+    boosted = st.analyze(gbsg2, target="horTh", model="boosted", n_estimators=2)
+    with pytest.raises(st.InputError, match=r"Use importance\(\)\.$"):
+        boosted.nodes()
+    with pytest.raises(st.InputError, match="survival outcome only"):
+        boosted.importance(times=[365])

@@ -3,6 +3,7 @@
 import keyword
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from stattrees.analysis.regression_terms import MAX_LEVELS, Terms
 from stattrees.inputs.columns import NUMERIC
 from stattrees.inputs.targets import Classes
 from stattrees.tree.rules import Condition
+
+_ROWS_AT_ONCE = 2**13
 
 
 class Term(NamedTuple):
@@ -55,6 +58,7 @@ def _spelled(column: pd.Series, name: Any) -> tuple[str, pd.Series]:
 class Formula:
     def __init__(self, terms: Terms) -> None:
         self.terms, self.study, self.X = terms, terms.cases.study, terms.cases.X
+        self._steps = cache(self._steps_of)
 
     def text(self, interactions: list[tuple[Grouping, Grouping]]) -> str:
         """The tree's predictors uncut, then the interactions with their cuts' main effects."""
@@ -95,7 +99,7 @@ class Formula:
         if coding.has_missing:
             yield Term(_factor(name, f"1 * {_variable(name)}.isna()"), np.isnan(values))
 
-    def _steps(self, grouping: Grouping) -> list[Term]:
+    def _steps_of(self, grouping: Grouping) -> list[Term]:
         groups = grouping.groups(self.terms.values[grouping.j])
         name = self.study.predictors[grouping.j]
         return [
@@ -135,9 +139,10 @@ def _independent(terms: list[Term]) -> Iterator[str]:
     """Leave out terms that earlier ones determine, such as the product for an empty cell."""
     if not terms:
         return
-    columns = np.array([term.values for term in terms], float)
-    columns -= columns.mean(axis=1, keepdims=True)
-    left = columns @ columns.T
+    means, left = np.array([[term.values.mean()] for term in terms]), np.zeros((len(terms),) * 2)
+    for start in range(0, len(terms[0].values), _ROWS_AT_ONCE):
+        columns = np.array([term.values[start : start + _ROWS_AT_ONCE] for term in terms]) - means
+        left += columns @ columns.T
     for k, (term, squares) in enumerate(zip(terms, left.diagonal().copy(), strict=True)):
         if left[k, k] > 1e-9 * squares:
             left -= np.outer(left[k], left[k] / left[k, k])

@@ -135,8 +135,9 @@ def _slope_terms(
     """Of the least-squares line of observed on predicted, with an intercept for each column."""
     total = cells.sum(axis=0).clip(min=1e-300)
     x = predicted - predicted[0]  # exactly zero if all predictions are the same
-    x, y = (own - (cells * own).sum(axis=0) / total for own in (x, observed))
-    return {"products": float((cells * x * y).sum()), "squares": float((cells * x * x).sum())}
+    x -= np.einsum("ij,ij->j", cells, x) / total
+    weighted, y = cells * x, observed - 1.0 * observed[0]  # with x centred, any origin serves y
+    return {"products": float(np.vdot(weighted, y)), "squares": float(np.vdot(weighted, x))}
 
 
 @dataclass(frozen=True, eq=False)

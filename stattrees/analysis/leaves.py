@@ -16,11 +16,17 @@ MAX_LEAVES = 500
 
 
 def leaves_table(model: Any, reference: Any, basis: str, **options: Any) -> pd.DataFrame:
-    table, estimates = model.leaves(**options), model.estimates_
-    if isinstance(estimates, SurvivalEstimates):
-        table = table.assign(**hazard_ratio_columns(estimates, reference))
-    elif reference is not None:
+    has_curves = isinstance(model.estimates_, SurvivalEstimates)
+    if reference is not None and not has_curves:
         raise InputError("reference applies to the hazard ratios of a survival tree. Leave it out.")
+    if unknown := sorted(set(options) - ({"times", "horizon"} if has_curves else set())):
+        raise InputError(
+            f"This tree's leaves() has no option {listed(unknown)}. Only a survival tree takes "
+            "any: times and horizon."
+        )
+    table = model.leaves(**options)
+    if has_curves:
+        table = table.assign(**hazard_ratio_columns(model.estimates_, reference))
     return table.assign(basis=basis)
 
 

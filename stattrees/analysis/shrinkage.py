@@ -74,10 +74,8 @@ def corrected_leaves(study: "Analysis", n_resamples: int | None, random_state: i
         n_resamples = int(np.clip(10**6 // len(study.data), 10, 100))
     n_resamples = whole_number("n_resamples", n_resamples, 1)
     slope = _slope(study, n_resamples, seed) if len(leaves) > 1 else 1.0
-    effects, table = (
-        _Effects.of(model.tree_, model.estimates_),
-        leaves[["node", "rule", "n"]].copy(),
-    )
+    effects = _Effects.of(model.tree_, model.estimates_)
+    table = leaves[["node", "rule", "n"]].copy()
     centre = effects.centre(effects.known) if effects.known.any() else np.nan
     shrunk = centre + slope * (effects.values - centre)
     for name, values in zip(effects.names, shrunk.T, strict=True):

@@ -453,6 +453,8 @@ class Analysis:
             A forest adds `minimal_depth` and `share_of_trees`.
         """
         if isinstance(self.model, Boosted | RuleSetClassifier):
+            if times is not None:
+                raise InputError("times applies to a survival outcome only. Leave it out.")
             return held_out_importance(self)
         return importance_table(self._bag("importance"), times)
 
@@ -546,10 +548,11 @@ class Analysis:
 
     def _tree(self, method: str) -> Any:
         if not isinstance(self.model, SingleTree):
+            remedy = f", or tree(0).{method}() for one of its trees"
+            has_it = isinstance(self.model, RandomForest) and hasattr(SingleTree, method)
             raise InputError(
                 f"{method}() describes a single tree, and this study holds a "
-                f"{type(self.model).__name__}. Use importance(), or tree(0).{method}() for one of "
-                "its trees."
+                f"{type(self.model).__name__}. Use importance(){remedy if has_it else ''}."
             )
         return self.model
 
