@@ -7,7 +7,7 @@ from clinical import SURVIVAL, survival_rate
 from clinical_examples import BY_GROUP, CODES, TIMES, assert_as_in_r, cohort, leaves_by_group
 from examples import ROOT
 from numpy.testing import assert_allclose
-from scipy.stats import binom, chi2
+from scipy.stats import binom, chi2, norm
 
 import stattrees as st
 from stattrees.cli import main
@@ -228,3 +228,17 @@ def test_progression_in_mgus2_from_the_command_line(capsys):
 def test_noise_is_split_at_most_alpha_of_the_time(number, scenario):
     rate = survival_rate(scenario, 150, split=("multiway", "binary")[number % 2])
     assert rate * 150 <= binom.ppf(0.998, 150, 0.05)
+
+
+def test_a_trend_on_shared_periods_is_close_to_the_exact_one():
+    """Entry at the very start changes nothing but the method, which then pools 4,000 times."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 5, (6000, 4))).add_prefix("x")
+    time, end = rng.exponential(np.exp(-0.03 * X.x0)), rng.exponential(1 + X.x1)
+    follow_up = 1 + np.minimum(time, end), time <= end
+    pooled, exact = (
+        st.SurvivalTree(max_depth=1).fit(X, y).candidates(0).set_index("predictor")["p_global"]
+        for y in (st.surv(*follow_up, entry=np.full(6000, 0.5)), st.surv(*follow_up))
+    )
+    assert exact["x0"] < 0.05 and not pooled.equals(exact)
+    assert norm.isf(pooled[X.columns] / 2) == pytest.approx(norm.isf(exact[X.columns] / 2), abs=0.1)

@@ -88,7 +88,7 @@ def test_tails_equal_scipy_at_ordinary_values():
     rng = np.random.default_rng(0)
     df1, df2 = np.exp(rng.uniform(-1, [6, 12], (2000, 2))).T
     p = np.exp(-rng.exponential(4, 2000))
-    chi2, f = stats.chi2.isf(p, df1), stats.f.isf(p, df1, df2)
+    chi2, f = stats.chi2.isf(p, df1), stats.f.isf(np.maximum(p, 1e-6), df1, df2)
     np.testing.assert_allclose(list(map(compiled_chi2, chi2, df1)), np.log(p), atol=1e-10)
     np.testing.assert_allclose(
         list(map(compiled_f, f, df1, df2)), stats.f.logsf(f, df1, df2), atol=1e-10

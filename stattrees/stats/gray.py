@@ -55,7 +55,7 @@ def gray_scores(
                 for g in range(n_groups):
                     term[g] = h[g] * ((g == k) - h[k] / total_h)
                     later[k, g] += sign * term[g] * hazard
-                if sign > 0:
+                if sign > 0 or d + competing == 0:
                     continue
 
                 f = (1 - pooled_incidence) / survival[k] if survival[k] > 0 else 0.0

@@ -23,7 +23,7 @@ CENSORED, EVENT, COMPETING = range(3)
 # A test uses every event time, unless it compares so many groups that it would need more room or
 # (for Gray's test) more steps than this. Neighbouring times then share a period.
 _MIN_ROOM, _MAX_STEPS = 2**20, 10**8
-_TREND_GROUPS = 10
+_TREND_GROUPS, _TREND_PERIODS = 10, 1024.0
 _PAIR_WIDTH = 4 + 3 * log_rank.MAX_PERIODS
 
 
@@ -195,13 +195,16 @@ def _scores(self: LifeTable, tables: np.ndarray, mixed_ties: bool) -> None:
 
 
 @inner
-def _score_groups_exactly(self: LifeTable, table: Table, n_groups: int, mixed_ties: bool) -> None:
-    n_periods = min(int(self.total[2]), len(self.room) // (3 * n_groups) - 2)
+def _score_groups(
+    self: LifeTable, table: Table, n_groups: int, mixed_ties: bool, n_periods: float
+) -> None:
+    """On life tables of at most so many periods."""
+    size = min(int(n_periods), len(self.room) // (3 * n_groups) - 2)
     if self.gray:
-        n_periods = min(n_periods, max(_MAX_STEPS // n_groups**3, 16))
-    width = 4 + 3 * n_periods
+        size = min(size, max(_MAX_STEPS // n_groups**3, 16))
+    width = 4 + 3 * size
     tables = self.room[: n_groups * width].reshape(n_groups, width)
-    _fill(self, table, n_groups, n_periods, tables)
+    _fill(self, table, n_groups, size, tables)
     _scores(self, tables, mixed_ties)
 
 
@@ -231,7 +234,7 @@ def _pair_log_p(self: LifeTable, first: np.ndarray, second: np.ndarray) -> float
 
 @implements(api.compare_groups, LifeTable)
 def _compare_groups(self: LifeTable, table: Table, n_groups: int) -> Result:
-    _score_groups_exactly(self, table, n_groups, False)
+    _score_groups(self, table, n_groups, False, self.total[2])
     return _result(self.vectors[0], self.matrices[0], n_groups - 1)
 
 
@@ -244,7 +247,7 @@ def _safe_log_p(
 ) -> float:
     """Gray's statistic is reported as cmprsk gives it, but judged with its full variance."""
     if self.gray and not is_trend:
-        _score_groups_exactly(self, table, n_groups, True)
+        _score_groups(self, table, n_groups, True, self.total[2])
         corrected = _result(self.vectors[0], self.matrices[0], n_groups - 1)
         result = corrected if corrected.log_p > result.log_p else result
     return _saddlepoint_log_p(self, table, n_groups, result, thin_below, is_trend)
@@ -264,7 +267,9 @@ def _compare_trend(self: LifeTable, table: Table) -> Result:
         ranks[n_groups - 1] += table.cells[slot, 0] * table.score[slot]
         sizes[n_groups - 1] += table.cells[slot, 0]
     table.group[0] = missing = n_groups
-    _score_groups_exactly(self, table, n_groups + has_missing(table), True)
+    # Periods that grow with the root of the times keep their error a small part of the noise.
+    n_periods = min(self.total[2], max(_TREND_PERIODS, 16 * math.sqrt(self.total[2])))
+    _score_groups(self, table, n_groups + has_missing(table), True, n_periods)
 
     scores, covariance = self.vectors[0], self.matrices[0]
     excess = variance = with_missing = 0.0
