@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose
 import stattrees as st
 from stattrees.analysis.surface import surface
 from stattrees.output.figures import charts
+from stattrees.output.numbers import short_cuts
 
 PRICES = ["$5 to $10", "<script>", "_O'Brien", "=1+1", r"$\frac$"]
 LONG = "How strongly the respondent agreed with the statement about local services"
@@ -257,3 +258,35 @@ def test_a_path_alone_gets_the_default_figure(tmp_path):
 def test_unsuitable_requests_are_refused(make, kind, options, message):
     with pytest.raises(st.InputError, match=message):
         make().plot(kind, **options)
+
+
+def test_long_cuts_are_rounded_but_stay_distinct():
+    rules = ["1.87000000476837 < x <= 2.8199999332428 or missing", "(y > -0.123456789012)"]
+    assert short_cuts(rules) == ["1.87 < x <= 2.82 or missing", "(y > -0.123457)"]
+    close = ["x <= 1.00000011111111", "x <= 1.00000022222222"]
+    assert short_cuts(close) == ["x <= 1.00000011", "x <= 1.00000022"]
+    others = ["code = 1.23456789012", "day <= 2021-02-10 10:00:00.123456", "pay > 123456789012"]
+    assert short_cuts(others) == others
+
+
+@pytest.mark.parametrize("kind", ["tree", "effects"])
+def test_figures_round_long_cuts(kind):
+    data = pd.DataFrame({"x": [1 / 3, 2 / 3] * 40, "y": ["a", "b"] * 40})
+    text = str(words(st.analyze(data, target="y", predictors="x").plot(kind)))
+    assert "0.333333" in text and "0.3333333" not in text
+
+
+def test_a_surveys_effects_say_that_they_are_weighted():
+    design = {"survey_weight": "WTMEC2YR", "strata": "SDMVSTRA", "cluster": "SDMVPSU"}
+    study = st.analyze(DATA / "nhanes.csv", target="HI_CHOL", **design)
+    assert "weighted" in str(words(study.plot("effects")))
+    assert "weighted" not in str(words(classes().plot("effects")))
+
+
+def test_curves_with_delayed_entry_start_at_the_first_entry():
+    data = pd.read_csv(DATA / "mgus2.csv").eval("exit = age + time / 12")
+    data["died"] = data["cause"] == "death"
+    study = st.analyze(data, time="exit", event="died", entry="age", predictors="sex")
+    figure = study.plot("curves")
+    assert min(curve[0, 0] for curve in drawn(figure, "curve")) == data["age"].min()
+    assert_legible(figure)

@@ -61,7 +61,7 @@ class HeldOut:
 
     def summary(self, times: Sequence[float] = ()) -> str:
         """The printout, as text. At `times`, a survival tree shows survival."""
-        from stattrees.output.text import tree_text
+        from stattrees.output.tree_text import tree_text
 
         if len(points := settings.time_points(times)) and self.model._outcome != "survival":
             raise InputError("times applies to a survival outcome only. Leave it out.")

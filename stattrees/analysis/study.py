@@ -594,7 +594,7 @@ class Analysis:
         """
         from stattrees.output.forest_text import forest_study_text
         from stattrees.output.other_text import boosted_text, rule_set_text
-        from stattrees.output.text import tree_text
+        from stattrees.output.tree_text import tree_text
 
         if len(points := time_points(times)) and self.roles.time is None:
             raise InputError("times applies to a survival outcome only. Leave it out.")

@@ -333,6 +333,6 @@ class SingleTree(Model):
         raise NotImplementedError
 
     def __str__(self) -> str:
-        from stattrees.output.text import tree_text
+        from stattrees.output.tree_text import tree_text
 
         return tree_text(self) if self.__sklearn_is_fitted__() else repr(self)

@@ -6,15 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from stattrees.output.text import notices_text, one_line, paragraph
+from stattrees.output.printing import (
+    aligned,
+    notices_text,
+    paragraph,
+)
+from stattrees.output.wording import measure_name
 
-_MEASURES = {
-    "accuracy": "accuracy",
-    "brier": "Brier score",
-    "r_squared": "R-squared",
-    "concordance": "concordance",
-    "brier_skill": "Brier skill",
-}
+_COSTS = {"leaves": ".1f", "stability": ".2f", "fit_seconds": ".3f"}
 
 
 def _number(value: float, form: str) -> str:
@@ -29,29 +28,14 @@ def _difference(row: Any, measure: str) -> str:
 
 
 def _block(table: pd.DataFrame, measure: str, with_costs: bool) -> list[str]:
-    headings = [
-        "model",
-        _MEASURES[measure],
-        "difference (95% CI)",
-        "leaves",
-        "stability",
-        "seconds",
-    ]
-    rows = [headings] + [
-        [
-            one_line(row["model"]),
-            _number(row[measure], ".3f"),
-            _difference(row, measure),
-            _number(row["leaves"], ".1f"),
-            _number(row["stability"], ".2f"),
-            _number(row["fit_seconds"], ".3f"),
-        ]
-        for _, row in table.iterrows()
-    ]
-    widths = [max(len(row[k]) for row in rows) for k in range(6 if with_costs else 3)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
-    ]
+    columns: dict[str, Any] = {
+        "model": table["model"],
+        measure_name(measure): [_number(value, ".3f") for value in table[measure]],
+        "difference (95% CI)": [_difference(row, measure) for _, row in table.iterrows()],
+    }
+    for name, form in _COSTS.items() if with_costs else ():
+        columns[name.removeprefix("fit_")] = [_number(value, form) for value in table[name]]
+    return aligned(columns)
 
 
 def comparison_text(table: pd.DataFrame, notices: Sequence[str]) -> str:
@@ -62,7 +46,7 @@ def comparison_text(table: pd.DataFrame, notices: Sequence[str]) -> str:
             + (" A lower Brier score is better." if "brier" in table else "")
         )
     ]
-    for k, measure in enumerate(name for name in _MEASURES if name in table):
+    for k, measure in enumerate(name for name in table if f"{name}_diff" in table):
         lines += ["", *_block(table, measure, with_costs=k == 0)]
     failed = table.dropna(subset="problem")
     problems = [f"{row.model} failed. {row.problem}" for row in failed.itertuples()]

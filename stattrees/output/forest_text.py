@@ -7,43 +7,61 @@ from typing import Any
 
 import pandas as pd
 
+from stattrees.output import wording
 from stattrees.output.numbers import counted, percent, rounded, to_precision
-from stattrees.output.text import legend, notices_text, one_line, paragraph
+from stattrees.output.printing import (
+    aligned,
+    bullets,
+    more,
+    notices_text,
+    paragraph,
+)
 
 _MOST_PREDICTORS = 20
-_SCORES = {"classes": "accuracy", "numbers": "R-squared", "survival": "concordance"}
 
 
-def forest_heading(model: Any) -> list[str]:
+def settings_sentence(model: Any) -> str:
     used = model.settings_
-    sizes = [
-        counted(used["n_cases"], "case"),
-        counted(used["n_predictors"], "predictor"),
-        counted(len(model.forest_.members), "tree"),
-    ]
     drawn = counted(used["max_samples"], used.get("unit", "case"))
-    settings = (
+    sentences = [
         f"Each tree is grown on {drawn} drawn "
         f"{'with' if used['bootstrap'] else 'without'} replacement, trying "
         f"{counted(used['max_features'], 'predictor')} per node, with at least "
         f"{counted(used['min_samples_leaf'], 'case')} per leaf"
-    )
-    if used.get("cuts") == "random":
-        settings += " and random cuts"
-    for name in ("max_depth", "alpha", "random_state"):
+    ]
+    for name in ("max_depth", "random_state"):
         if isinstance(value := used.get(name, getattr(model, name)), Real):
-            settings += f"; {name} = {value}"
-            if name == "alpha" and (size := used.get("alpha_below")):
-                settings += f" in nodes of under {size} cases"
+            sentences[0] += f"; {name} = {value}"
+    if used.get("cuts") == "random":
+        sentences.append("Cuts are drawn at random")
+    if isinstance(alpha := used.get("alpha", model.alpha), Real):
+        where = f" in nodes of under {size} cases" if (size := used.get("alpha_below")) else ""
+        sentences.append(f"A split{where} must pass a test at alpha = {alpha}")
     if "unit" in used:
-        settings += ". Draws keep to any strata, and splits, leaves and scores use any weights"
+        sentences.append("Draws keep to any strata, and splits, leaves and scores use any weights")
     if _has_competing_risks(model):
         test = "Gray's test" if model.test_ == "gray" else "the cause-specific log-rank test"
-        settings += (
-            f". Splits follow {test}; risk and scores concern the event's cumulative incidence"
+        sentences.append(
+            f"Splits follow {test}; risk and scores concern the event's cumulative incidence"
         )
-    title = f"{type(model).__name__} for {model.outcome_name_}: {', '.join(sizes)}"
-    return [paragraph(title), paragraph(settings + ".")]
+    return ". ".join(sentences) + "."
+
+
+def _heading(model: Any) -> list[str]:
+    sizes = wording.sizes(model, model.settings_["n_cases"])
+    title = f"{type(model).__name__} for {model.outcome_name_}: {sizes}"
+    return [paragraph(title), paragraph(settings_sentence(model))]
+
+
+def score_name(model: Any) -> str:
+    return wording.measure_name(wording.SCORES[model._outcome])
+
+
+def kept_score(model: Any) -> list[str]:
+    """An estimator holds no rows, so it shows only the score that it kept."""
+    if not hasattr(model, "oob_score_"):
+        return []
+    return [f"Out-of-bag {score_name(model)}: {model.oob_score_:.3f}"]
 
 
 def _has_competing_risks(model: Any) -> bool:
@@ -52,7 +70,7 @@ def _has_competing_risks(model: Any) -> bool:
 
 def _accuracy(model: Any, found: pd.Series) -> list[str]:
     outcome = model._outcome
-    lines = {_SCORES[outcome]: f"{found['score']:.3f}"}
+    lines = {score_name(model): f"{found['score']:.3f}"}
     if outcome == "numbers":
         lines["mean squared error"] = rounded(found["squared_error"])
     else:
@@ -67,44 +85,41 @@ def _accuracy(model: Any, found: pd.Series) -> list[str]:
     return ["", "Out of bag", *text]
 
 
-def _importance(table: pd.DataFrame) -> list[str]:
-    top = table.head(_MOST_PREDICTORS)
-    margin = top["standard_error"].median() if top["standard_error"].notna().any() else math.nan
+def importance_cells(table: pd.DataFrame) -> dict[str, list[str]]:
+    """All rows have the decimals that the typical standard error warrants."""
+    errors = table["standard_error"][table["standard_error"] > 0]
+    margin = errors.median() if len(errors) else math.nan
 
     def number(value: float) -> str:
         return "-" if math.isnan(value) else to_precision(value, margin)
 
-    columns = {
-        "importance": [number(value) for value in top["importance"]],
-        "standard error": [number(value) for value in top["standard_error"]],
-        "minimal depth": [f"{depth:.2f}" for depth in top["minimal_depth"]],
-        "trees using it": [percent(share) for share in top["share_of_trees"]],
+    cells = {
+        "predictor": table["predictor"].tolist(),
+        "importance": [number(value) for value in table["importance"]],
+        "standard error": [number(value) for value in table["standard_error"]],
     }
-    names = ["predictor", *map(one_line, top["predictor"])]
-    lines = [name.ljust(max(map(len, names))) for name in names]
-    for heading, cells in columns.items():
-        width = max(map(len, texts := [heading, *cells]))
-        lines = [f"{line}  {text.rjust(width)}" for line, text in zip(lines, texts, strict=True)]
-    if len(table) > len(top):
-        lines.append(f"and {len(table) - len(top):,} more, which importance() lists")
-    return ["", *lines]
+    if "minimal_depth" in table:
+        cells["minimal depth"] = [f"{depth:.2f}" for depth in table["minimal_depth"]]
+        cells["trees using it"] = [percent(share) for share in table["share_of_trees"]]
+    return cells
 
 
-def importance_footnote(outcome: str, times: Sequence[float]) -> str:
-    loss = "squared error" if outcome == "numbers" else "Brier score"
+def _importance(table: pd.DataFrame) -> list[str]:
+    top = table.head(_MOST_PREDICTORS)
+    return ["", *aligned(importance_cells(top)), *more(len(table) - len(top), "importance()")]
+
+
+def importance_sentence(model: Any, times: Sequence[float]) -> str:
+    loss = wording.loss_name(model)
     text = f"Importance is the rise in a tree's out-of-bag {loss} when a predictor is permuted."
-    if outcome == "survival":
+    if model._outcome == "survival":
         at = ", ".join(map(rounded, times)) or "the deciles of the event times"
         text += f" Brier scores are averaged over {'the times ' * bool(times)}{at}."
-    return paragraph(text)
+    return text
 
 
 def forest_text(model: Any) -> str:
-    """An estimator holds no rows, so it shows only the score that it kept."""
-    kept = []
-    if hasattr(model, "oob_score_"):
-        kept = [f"Out-of-bag {_SCORES[model._outcome]}: {model.oob_score_:.3f}"]
-    return "\n".join([*forest_heading(model), *kept, *notices_text(model.notices_)])
+    return "\n".join([*_heading(model), *kept_score(model), *notices_text(model.notices_)])
 
 
 def forest_study_text(
@@ -117,6 +132,8 @@ def forest_study_text(
     body = ["", "No case is out of bag, so there is no accuracy or importance to show."]
     if results:
         body = [*_accuracy(model, results[0]), *_importance(results[1])]
-        body += legend(model, results[1]["predictor"].head(_MOST_PREDICTORS))
-        body += ["", importance_footnote(model._outcome, times)]
-    return "\n".join([*forest_heading(model), *body, *notices_text(notices)])
+        body += bullets(
+            "Variables", wording.variables(model, results[1]["predictor"][:_MOST_PREDICTORS])
+        )
+        body += ["", paragraph(importance_sentence(model, times))]
+    return "\n".join([*_heading(model), *body, *notices_text(notices)])

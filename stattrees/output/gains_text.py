@@ -3,7 +3,9 @@
 import pandas as pd
 
 from stattrees.output.numbers import percent, rounded
-from stattrees.output.text import one_line
+from stattrees.output.printing import (
+    one_line,
+)
 
 _SHARES = ("share", "response", "gain")
 

@@ -6,12 +6,23 @@ from typing import Any
 
 import pandas as pd
 
-from stattrees.output.numbers import p_text, percent, rounded
-from stattrees.output.text import notices_text, one_line, paragraph
+from stattrees.output.numbers import (
+    estimate_text,
+    p_of,
+    percent,
+    rounded,
+    short_cuts,
+)
+from stattrees.output.printing import (
+    aligned,
+    more,
+    notices_text,
+    paragraph,
+)
+from stattrees.output.wording import REGRESSIONS
 
 _MOST_ROWS = 15
 _MOST_NODES = 10
-_REGRESSIONS = {"numbers": "linear", "classes": "logistic", "survival": "Cox"}
 _MEASURES = {
     "numbers": "R-squared",
     "classes": "reduction in the Brier score",
@@ -19,19 +30,8 @@ _MEASURES = {
 }
 
 
-def _table(columns: dict[str, Any], left: int = 1, indent: str = "  ") -> list[str]:
-    """The first `left` columns are aligned left, and so is a last one named "rule"."""
-    aligned = []
-    for k, (name, values) in enumerate(columns.items()):
-        cells = [one_line(str(cell)) for cell in (name, *values)]
-        pad = str.ljust if k < left or name == "rule" else str.rjust
-        aligned.append([pad(cell, max(map(len, cells))) for cell in cells])
-    return [(indent + "  ".join(row)).rstrip() for row in zip(*aligned, strict=True)]
-
-
-def _more(table: pd.DataFrame, name: str) -> list[str]:
-    hidden = len(table) - _MOST_ROWS
-    return [f"  ... and {hidden:,} more in .{name}"] if hidden > 0 else []
+def _table(columns: dict[str, Any], n_hidden: int = 0, name: str = "") -> list[str]:
+    return aligned(columns, indent="  ") + more(n_hidden, f".{name}", "  ")
 
 
 def _share(share: float) -> str:
@@ -39,7 +39,7 @@ def _share(share: float) -> str:
 
 
 def _p(p: float) -> str:
-    return "not available" if math.isnan(p) else p_text(math.log(p) if p > 1e-300 else -math.inf)
+    return "not available" if math.isnan(p) else p_of(p)
 
 
 def _observed(value: float, outcome_type: str) -> str:
@@ -48,16 +48,15 @@ def _observed(value: float, outcome_type: str) -> str:
     return percent(value) if outcome_type == "classes" else rounded(value)
 
 
-def _interval(row: Any, name: str) -> str:
+def _interval(row: Any, name: str, scale: str) -> str:
     value, low, high = (getattr(row, name + end) for end in ("", "_low", "_high"))
-    if math.isnan(value):
-        return "not estimable"
-    return f"{rounded(value, 3)} ({rounded(low, 3)} to {rounded(high, 3)})"
+    return estimate_text(value, low, high, "ratio" in scale)
 
 
-def _effects(effects: pd.DataFrame, outcome_type: str) -> Iterator[str]:
+def _effects(effects: pd.DataFrame, outcome_type: str, scale: str) -> Iterator[str]:
     heading = {"numbers": "means", "classes": "shares", "survival": "events"}[outcome_type]
-    for _, own in effects.groupby(["group", "versus", "outcome"], sort=False):
+    rules = {name: short_cuts(effects[name]) for name in ("within", "group", "versus")}
+    for _, own in effects.assign(**rules).groupby(["group", "versus", "outcome"], sort=False):
         rows: list[Any] = list(own.itertuples())
         classes = f" (odds of {rows[0].outcome})" if outcome_type == "classes" else ""
         yield paragraph(f"  {rows[0].group}, versus {rows[0].versus}{classes}", "    ")
@@ -71,8 +70,8 @@ def _effects(effects: pd.DataFrame, outcome_type: str) -> Iterator[str]:
             heading: observed,
         }
         for name in ("unadjusted", "adjusted"):
-            columns[f"{name} (95% CI)"] = [_interval(row, name) for row in rows]
-        yield from _table(columns, indent="    ")
+            columns[f"{name} (95% CI)"] = [_interval(row, name, scale) for row in rows]
+        yield from aligned(columns, indent="    ")
         for row in own.dropna(subset="explained_by").itertuples():
             sentence = (
                 f"    Within {row.within}, {row.explained_by} explains the unadjusted effect."
@@ -85,7 +84,7 @@ def _pairs(report: Any) -> Iterator[str]:
         yield "No split lies below a split on another predictor, so there is no pair to test."
         return
     yield paragraph(
-        f"Scale: {report.scale}, by {_REGRESSIONS[report.outcome_type]} regression. Adjusted for "
+        f"Scale: {report.scale}, by {REGRESSIONS[report.outcome_type]} regression. Adjusted for "
         f"{', '.join(report.adjusted_for)} as uncut main effects, and for the cuts themselves. "
         "Verdicts and adjusted p-values allow for the choice of pairs and cuts from these data; "
         "intervals do not. * marks a branch in which the tree made that cut."
@@ -99,7 +98,7 @@ def _pairs(report: Any) -> Iterator[str]:
             f"{pair.unadjusted}, p {_p(pair.p_unadjusted)}."
         )
         yield from _effects(
-            report.effects[report.effects["pair"] == pair.Index], report.outcome_type
+            report.effects[report.effects["pair"] == pair.Index], report.outcome_type, report.scale
         )
     if report.effects[["unadjusted", "adjusted"]].isna().any(axis=None):
         yield ""
@@ -110,7 +109,9 @@ def _history(history: pd.DataFrame) -> list[str]:
     shown = history.head(_MOST_ROWS)
     shares = {name: map(_share, shown[name]) for name in ("explained", "cumulative")}
     columns = {"node": shown["node"], "n": map("{:,}".format, shown["n"])} | shares
-    return _table(columns | {"rule": shown["branches"]}) + _more(history, "history")
+    return _table(
+        columns | {"rule": short_cuts(shown["branches"])}, len(history) - len(shown), "history"
+    )
 
 
 def _groups(groups: pd.DataFrame, outcome_type: str) -> list[str]:
@@ -124,7 +125,7 @@ def _groups(groups: pd.DataFrame, outcome_type: str) -> list[str]:
     else:
         for name in ("mean", "sd") if outcome_type == "numbers" else ("events", "median"):
             columns[name] = [_observed(value, outcome_type) for value in shown[name]]
-    return _table(columns | {"rule": shown["rule"]}) + _more(groups, "groups")
+    return _table(columns | {"rule": short_cuts(shown["rule"])}, len(groups) - len(shown), "groups")
 
 
 def _strengths(strengths: pd.DataFrame) -> list[str]:
@@ -136,7 +137,7 @@ def _strengths(strengths: pd.DataFrame) -> list[str]:
     grid = cells.pivot(index="predictor", columns="node", values="cell").loc[order.index]
     top = grid.head(_MOST_ROWS)
     columns = {"node": top.index} | {f"{node} ": top[node] for node in top}
-    return _table(columns) + _more(grid, "strengths")
+    return _table(columns, len(grid) - len(top), "strengths")
 
 
 def interactions_text(report: Any) -> str:

@@ -1,8 +1,16 @@
 """Numbers as a journal prints them."""
 
 import math
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
 
 import numpy as np
+
+_LONGEST_CUT = 9  # characters
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]\d{1,3})?"
+# A whole word that follows a comparison's sign, or opens a range.
+_CUT = re.compile(rf"(?:(?<=<=\s)|(?<=[≤>]\s)){_NUMBER}(?![^\s,)])|(?<![^\s(]){_NUMBER}(?= < )")
 
 
 def p_text(log_p: float) -> str:
@@ -19,6 +27,11 @@ def p_text(log_p: float) -> str:
     if mantissa >= 10:
         mantissa, exponent = 1.0, exponent + 1
     return f"= {mantissa:.1f}e{exponent}"
+
+
+def p_of(p: float) -> str:
+    """As `p_text`, where only the p-value itself was kept."""
+    return p_text(math.log(p) if p > 1e-300 else -math.inf)
 
 
 def rounded(value: float, digits: int = 4) -> str:
@@ -40,11 +53,24 @@ def to_precision(value: float, margin: float) -> str:
     return f"{value:.{max(0, math.floor(math.log10(abs(value))) - last_digit)}e}"
 
 
-def short_cut(value: float, others: np.ndarray) -> str:
-    """Six digits, and more if needed for two decimals or to tell the cut from the others."""
-    gap = np.abs(others[others != value] - value).min(initial=1.0)
-    digits = max(6, 3 + math.floor(math.log10(abs(value) / gap))) if value else 1
-    return rounded(value, digits)
+def short_cuts(rules: Iterable[str]) -> list[str]:
+    """Rules with their long cuts rounded.
+
+    A cut keeps six digits, and more if needed for two decimals or to tell it from the others.
+    """
+    rules = list(rules)
+    cuts = np.unique([float(cut) for rule in rules for cut in _CUT.findall(rule)])
+    gaps = np.diff(cuts, prepend=-np.inf, append=np.inf).clip(max=1.0)
+    nearest = dict(zip(cuts.tolist(), np.minimum(gaps[:-1], gaps[1:]).tolist(), strict=True))
+
+    @cache
+    def short(exact: str) -> str:
+        if len(exact) <= _LONGEST_CUT or not (value := float(exact)):
+            return exact
+        digits = max(6, 3 + math.floor(math.log10(abs(value) / nearest[value])))
+        return min(exact, rounded(value, digits), key=len)
+
+    return [_CUT.sub(lambda found: short(found[0]), rule) for rule in rules]
 
 
 def percent(share: float) -> str:
@@ -52,6 +78,41 @@ def percent(share: float) -> str:
     rarer = 100 * min(share, 1 - share)
     decimals = 1 - math.floor(math.log10(rarer)) if 1e-9 < rarer < 0.1 else 1
     return f"{100 * share:.{decimals}f}%"
+
+
+def number(value: float) -> str:
+    """A score or a statistic in a table."""
+    if math.isnan(value):
+        return "-"
+    if 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:z.3f}" if value == 0 or 0.01 <= abs(value) < 10 else rounded(value, 3)
+
+
+def ratio(value: float) -> str:
+    if math.isnan(value):
+        return "-"
+    return f"{value:.2f}" if 0.1 <= value < 100 else rounded(value, 2)
+
+
+def with_interval(text: Callable[[float], str], value: float, low: float, high: float) -> str:
+    """An estimate, and its limits if it has any, each written by `text`."""
+    if math.isnan(low) and math.isnan(high):
+        return text(value)
+    return f"{text(value)} ({text(low)} to {text(high)})"
+
+
+def estimate_text(value: float, low: float, high: float, is_ratio: bool = False) -> str:
+    """A ratio, a difference or a mean, with its interval."""
+    if not math.isfinite(value):
+        return "not estimable"
+    text = ratio if is_ratio else lambda own: to_precision(own, high - value)
+    return with_interval(text, value, low, high)
+
+
+def time_text(time: float) -> str:
+    """A time in a curve. NR, for not reached, stands for none."""
+    return "NR" if math.isnan(time) else rounded(time, 5 if time >= 1000 else 4)
 
 
 def counted(n: float, noun: str, plural: str | None = None) -> str:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from stattrees.output.numbers import counted, percent
-from stattrees.output.text import notices_text, paragraph
-
-_ALGORITHMS = {
-    "gradient": "gradient boosting, with predictors chosen by test",
-    "adaboost": "AdaBoost, by reweighting",
-    "resampling": "AdaBoost, by resampling",
-}
+from stattrees.output.printing import (
+    notices_text,
+    paragraph,
+)
+from stattrees.output.wording import ALGORITHMS
 
 
 def boosted_text(model: Any, notices: Sequence[str] | None = None) -> str:
@@ -19,7 +17,7 @@ def boosted_text(model: Any, notices: Sequence[str] | None = None) -> str:
     summary = (
         f"{type(model).__name__} for {model.outcome_name_}: "
         f"{counted(model.n_estimators_, 'round')} "
-        f"of {_ALGORITHMS[model.algorithm_]}. Its trees have {size:.1f} leaves on average, and use "
+        f"of {ALGORITHMS[model.algorithm_]}. Its trees have {size:.1f} leaves on average, and use "
         f"{counted(len(model.ensemble_.predictors_used), 'predictor')}."
     )
     return "\n".join(

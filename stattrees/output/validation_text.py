@@ -1,47 +1,37 @@
 """The printouts of validation, stability and risk groups."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
 
-from stattrees.output.numbers import counted, p_text, percent, rounded
-from stattrees.output.text import notices_text, one_line, paragraph
+from stattrees.output.numbers import (
+    counted,
+    number,
+    p_of,
+    percent,
+    ratio,
+    rounded,
+    short_cuts,
+    with_interval,
+)
+from stattrees.output.printing import (
+    aligned,
+    more,
+    notices_text,
+    paragraph,
+)
+from stattrees.output.wording import calibrated, measure_name, validation_notes
 
-_MEASURES = {
-    "auc": "AUC",
-    "brier": "Brier score",
-    "brier_skill": "Brier skill",
-    "r_squared": "R-squared",
-}
 _MOST_LINES = 12
 
 
-def _number(value: float) -> str:
-    if math.isnan(value):
-        return "-"
-    return f"{value:z.3f}" if value == 0 or 0.01 <= abs(value) < 100 else rounded(value, 3)
-
-
-def _with_limits(value: float, low: float, high: float) -> str:
-    if math.isnan(low) and math.isnan(high):
-        return _number(value)
-    return f"{_number(value)} ({_number(low)} to {_number(high)})"
-
-
-def _intervals(table: pd.DataFrame, name: str) -> Iterable[str]:
+def _intervals(
+    table: pd.DataFrame, name: str, text: Callable[[float], str] = number
+) -> Iterable[str]:
     columns = table.reindex(columns=[name, f"{name}_low", f"{name}_high"])
-    return (_with_limits(*row) for row in columns.to_numpy(float))
-
-
-def _aligned(columns: dict[str, Iterable[Any]], n_left: int = 1) -> list[str]:
-    texts = [[name, *(one_line(str(cell)) for cell in cells)] for name, cells in columns.items()]
-    padded = [
-        [(str.ljust if k < n_left else str.rjust)(cell, max(map(len, own))) for cell in own]
-        for k, own in enumerate(texts)
-    ]
-    return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    return (with_interval(text, *row) for row in columns.to_numpy(float))
 
 
 def _counts(values: Iterable[float]) -> list[str]:
@@ -49,20 +39,17 @@ def _counts(values: Iterable[float]) -> list[str]:
 
 
 def _calibration_lines(table: pd.DataFrame) -> list[str]:
-    first, subject = table.iloc[0], "Calibration"
-    for curve in ("survival", "incidence"):
-        if f"{curve}_at" in table:
-            subject += f" of {curve} at {rounded(first[f'{curve}_at'], 5)}"
+    subject = f"Calibration of {what}" if (what := calibrated(table)) else "Calibration"
     if "scale" in table:
-        subject = f"The {first['scale'].replace('_', ' ')} by predicted effect,"
+        subject = f"The {what} by predicted effect,"
     has_limits = "observed_low" in table
     columns = {name: table[name] for name in ("class", "group") if name in table}
     cells: dict[str, Any] = {
         "n": _counts(table["n"]),
-        "predicted": map(_number, table["predicted"]),
+        "predicted": map(number, table["predicted"]),
     }
     cells["observed" + " (95% CI)" * has_limits] = _intervals(table, "observed")
-    return [f"{subject} in unseen cases", *_aligned(columns | cells, len(columns))]
+    return [f"{subject} in unseen cases", *aligned(columns | cells, len(columns))]
 
 
 def validation_text(result: Any) -> str:
@@ -77,46 +64,36 @@ def validation_text(result: Any) -> str:
             "overlap of the training sets."
         )
     columns: dict[str, Any] = {
-        "measure": (_MEASURES.get(name, name.replace("_", " ")) for name in scores.index),
-        "apparent": map(_number, scores["apparent"]),
-        "validated (95% CI)": map(_with_limits, scores["validated"], scores["low"], scores["high"]),
+        "measure": map(measure_name, scores.index),
+        "apparent": map(number, scores["apparent"]),
+        "validated (95% CI)": (
+            with_interval(number, *row) for row in scores[["validated", "low", "high"]].to_numpy()
+        ),
     }
     notes = ["Apparent figures come from the cases that the model was fitted on, and flatter it."]
-    if len(times := result.times):
-        span = " to ".join(dict.fromkeys(rounded(time, 5) for time in times[[0, -1]]))
-        notes.append(f"Brier scores and the slope are over {counted(len(times), 'time')}: {span}.")
-    if "effect_contrast" in scores.index:
-        is_ratio = result.calibration["scale"].iloc[0].endswith("ratio")
-        notes.append(
-            "The effect contrast is the effect where it is predicted to be higher than average, "
-            f"{'over' if is_ratio else 'less'} the effect elsewhere. At {int(is_ratio)}, the "
-            "subgroups tell nothing."
-        )
-    notes.append("A calibration slope below 1 means that predictions are too extreme.")
+    notes += validation_notes(result)
     lines = [
         paragraph(heading),
         "",
-        *_aligned(columns),
+        *aligned(columns),
         "",
         *_calibration_lines(result.calibration),
     ]
     return "\n".join([*lines, "", *map(paragraph, notes), *notices_text(result.notices)])
 
 
-def _shortened(lines: list[str], table: pd.DataFrame, name: str) -> list[str]:
-    more = len(table) - _MOST_LINES
-    return ["", *lines[: 1 + _MOST_LINES], *[f"... and {more:,} more in .{name}"] * (more > 0)]
-
-
 def _recurrence(table: pd.DataFrame, name: str) -> list[str]:
     shown = table.head(_MOST_LINES)
-    labels = {column: shown[column] for column in ("predictor", "cut") if column in shown}
+    labels = {
+        column: short_cuts(shown[column]) for column in ("predictor", "cut") if column in shown
+    }
     shares: dict[str, Any] = {
         "anywhere": map(percent, shown["anywhere"]),
         "at root": map(percent, shown["at_root"]),
         "in this tree": ("yes" if own else "" for own in shown["in_tree"]),
     }
-    return _shortened(_aligned(labels | shares, len(labels)), table, name) if len(table) else []
+    lines = ["", *aligned(labels | shares, len(labels)), *more(len(table) - len(shown), f".{name}")]
+    return lines if len(table) else []
 
 
 def stability_text(result: Any) -> str:
@@ -145,7 +122,9 @@ def stability_text(result: Any) -> str:
             paragraph(heading),
             *_recurrence(result.predictors, "predictors"),
             *_recurrence(result.cuts, "cuts"),
-            *_shortened(_aligned(pairs), result.leaves, "leaves"),
+            "",
+            *aligned(pairs),
+            *more(len(result.leaves) - len(leaves), ".leaves"),
             "",
             paragraph(note),
             *notices_text(result.notices),
@@ -158,20 +137,21 @@ def risk_groups_text(table: pd.DataFrame) -> str:
     columns["events"] = _counts(table["events"])
     if "incidence" in table:
         heading = f"incidence at {rounded(table['horizon'].iloc[0], 5)} (95% CI)"
-        columns[heading] = _intervals(table, "incidence")
+        columns[heading] = _intervals(table, "incidence", percent)
     else:
         columns["median"] = (
             "not reached" if math.isnan(t) else rounded(t, 5) for t in table["median"]
         )
     for name in table.columns[table.columns.str.endswith("hazard_ratio")]:
-        heading = name.replace("cause_", "cause-").replace("_", " ")
-        columns[f"{heading} (95% CI)"] = _intervals(table, name)
+        columns[f"{measure_name(name)} (95% CI)"] = _intervals(table, name, ratio)
     columns["against previous"] = (
-        "-" if math.isnan(p) else f"p {p_text(math.log(p))}" for p in table["p_previous"]
+        "-" if math.isnan(p) else f"p {p_of(p)}" for p in table["p_previous"]
     )
-    rules = (paragraph(f"Group {row.group}: {row.rule}", "  ") for row in table.itertuples())
+    rules = short_cuts(f"Group {row.group}: {row.rule}" for row in table.itertuples())
     note = (
         "Estimates and p-values are exploratory: the groups were chosen from the same data, so "
         "they overstate the differences."
     )
-    return "\n".join([*_aligned(columns), "", *rules, "", paragraph(note)])
+    return "\n".join(
+        [*aligned(columns), "", *(paragraph(rule, "  ") for rule in rules), "", paragraph(note)]
+    )

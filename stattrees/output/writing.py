@@ -40,14 +40,18 @@ TEXT_STAYS_TEXT = {"strings_to_formulas": False, "strings_to_urls": False}
 _MOST_SHEET_ROWS = 1_048_575
 
 
+def table_ending(path: str) -> str:
+    if (ending := Path(path).suffix.lower()) not in (".csv", ".tsv", ".xlsx", ".parquet"):
+        raise InputError(f"'{path}' must end in .csv, .tsv, .xlsx or .parquet.")
+    return ending
+
+
 def write_table(table: pd.DataFrame, path: str | None) -> None:
     """By the file's ending, or as CSV on standard output."""
     if path is None:
         table.to_csv(sys.stdout, index=False, lineterminator="\n")
         return
-    ending = Path(path).suffix.lower()
-    if ending not in (".csv", ".tsv", ".xlsx", ".parquet"):
-        raise InputError(f"'{path}' must end in .csv, .tsv, .xlsx or .parquet.")
+    ending = table_ending(path)
     if ending == ".xlsx" and len(table) > _MOST_SHEET_ROWS:
         raise InputError(f"A sheet cannot hold {len(table):,} rows. Write .csv or .parquet.")
     with replacing(path) as scratch:

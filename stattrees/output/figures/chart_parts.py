@@ -1,7 +1,7 @@
 """What the charts share: wrapped text, keys, axis ticks, and charts with one row per item."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from stattrees.output.figures import style
 from stattrees.output.figures.labels import unbroken
 from stattrees.output.figures.sheet import BODY, BOLD, Block
 from stattrees.output.figures.style import FONT_SIZE, Figure, plain
-from stattrees.output.numbers import rounded
+from stattrees.output.numbers import rounded, short_cuts
 
 WIDTH = 7.0  # inches: two columns of a journal
 LINE = 1.25 * FONT_SIZE / 72
@@ -33,9 +33,10 @@ def wrapped(text: Any, width: float, max_lines: int = 3, bold: bool = False) -> 
     return "\n".join(line for line, _ in block.lines)
 
 
-def conditions_whole(rule: str) -> str:
-    """Keeps a comparison's sign on one line with the words beside it."""
-    return re.sub(" (<=|<|>|=) ", lambda found: unbroken(found[0]), rule)
+def typeset(rules: Iterable[Any]) -> list[str]:
+    """With short cuts, and each comparison's sign on one line with the words beside it."""
+    texts = (text.replace(" <= ", " ≤ ") for text in short_cuts(map(str, rules)))
+    return [re.sub(" [≤<>=] ", lambda found: unbroken(found[0]), text) for text in texts]
 
 
 def height_of(*texts: str) -> float:
@@ -146,8 +147,7 @@ class Rows:
         gap: float = 0.1,
     ) -> None:
         texts = [
-            wrapped(conditions_whole(str(text)), label_width, 8, k in headings)
-            for k, text in enumerate(labels)
+            wrapped(text, label_width, 8, k in headings) for k, text in enumerate(typeset(labels))
         ]
         heights = np.array([height_of(text or " ") + gap for text in texts])
         self.y, total = heights.cumsum() - heights / 2, heights.sum()

@@ -8,8 +8,16 @@ import pandas as pd
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.settings import whole_number
 from stattrees.output.figures import chart_parts as parts
+from stattrees.output.figures.labels import DAGGER
 from stattrees.output.figures.style import MUTED, Figure, styled
-from stattrees.output.numbers import p_text, percent, rounded, to_precision
+from stattrees.output.numbers import (
+    estimate_text,
+    p_text,
+    percent,
+    rounded,
+    with_interval,
+)
+from stattrees.output.wording import WEIGHTED
 
 if TYPE_CHECKING:
     from stattrees.analysis.interactions import InteractionReport
@@ -28,18 +36,10 @@ def _with_limits(table: pd.DataFrame, column: str) -> np.ndarray:
 
 
 def _interval_text(estimate: np.ndarray, form: str) -> str:
-    def text(value: float) -> str:
-        if form == "share":
-            return percent(value)
-        if form == "ratio":
-            return f"{value:.2f}" if 0.1 <= value < 100 else rounded(value, 2)
-        return to_precision(value, (estimate[2] - estimate[1]) / 2)
-
-    if not np.isfinite(estimate[0]):
-        return "not estimable"
-    if not np.isfinite(estimate).all():
-        return text(estimate[0])
-    return "{} ({} to {})".format(*map(text, estimate))
+    value, low, high = estimate
+    if form == "share":
+        return with_interval(percent, value, low, high)
+    return estimate_text(value, low, high, form == "ratio")
 
 
 def _scale(axes: Any, estimates: np.ndarray, form: str) -> None:
@@ -68,9 +68,12 @@ def effects(study: "Analysis", cls: Any = None, reference: int | None = None) ->
         is_reference = shown["node"] == shown["reference"]
         cells = np.where(is_reference, "1 (reference)", cells).tolist()
     is_exploratory = (table.get("basis", pd.Series(["exploratory"])) == "exploratory").all()
+    is_small = shown["small_base"].tolist() if "small_base" in shown else [False] * len(shown)
     notes = [
         "Exploratory: the same cases chose the leaves, so differences are overstated."
         * bool(is_exploratory and len(table) > 1),
+        WEIGHTED * ("population" in table),
+        DAGGER * any(is_small),
         parts.shown_of(len(shown), len(table), "largest leaves"),
     ]
     labels = [f"Node {node}: {rule}" for node, rule in shown[["node", "rule"]].to_numpy()]
@@ -78,7 +81,7 @@ def effects(study: "Analysis", cls: Any = None, reference: int | None = None) ->
     _scale(rows.axes, estimates, measure.form)
     parts.intervals(rows.axes, rows.y, estimates, marker="s", clip_on=measure.form != "share")
     rows.axes.set_xlabel(parts.wrapped(measure.title, 3.0))
-    sizes = [f"{n:,.0f}" for n in shown["n"]]
+    sizes = [f"{n:,.0f}{'†' * own}" for n, own in zip(shown["n"], is_small, strict=True)]
     if "events" in shown:
         rows.column("Events/n", [f"{k:,}/{n}" for k, n in zip(shown["events"], sizes, strict=True)])
     else:

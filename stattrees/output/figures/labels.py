@@ -5,12 +5,13 @@ import re
 from typing import Any
 
 from stattrees.inputs.schema import Predictor
-from stattrees.output.numbers import p_text, rounded, short_cut
-from stattrees.output.text import CRITERIA, LONGEST_CUT
+from stattrees.output.numbers import p_text, rounded
+from stattrees.output.wording import CRITERIA
 from stattrees.tree.rules import Condition, missing_words
 from stattrees.tree.tables import is_score
 from stattrees.tree.tree import Tree
 
+DAGGER = "† Small base: too few respondents or clusters for a steady estimate."
 _MOST_LEVELS = 12
 # Levels that would be invisible, or read as something else.
 _NEEDS_QUOTES = re.compile(r"^$|^\s|\s$|(^| or )missing$|;")
@@ -57,21 +58,15 @@ def edge_text(tree: Tree, node: int, conditions: dict[int, Condition]) -> str:
     if condition.levels is None and (condition.low, condition.high) == (-math.inf, math.inf):
         return "not missing"
     if predictor.scale == "continuous":
-        valid = _range_text(tree, j, condition)
+        valid = _range_text(predictor, condition)
     else:
         valid = _levels_text(predictor, condition)
     return f"{valid} or {missing}" if condition.missing else valid
 
 
-def _range_text(tree: Tree, j: int, condition: Condition) -> str:
-    predictor = tree.schema.predictors[j]
-    cuts = tree.nodes["upper"][tree.nodes["predictor"][tree.parent] == j]
-
+def _range_text(predictor: Predictor, condition: Condition) -> str:
     def bound(sign: str, cut: float) -> str:
-        text = predictor.label(cut)
-        if len(text) > LONGEST_CUT and predictor.kind not in ("date", "duration"):
-            text = min(text, short_cut(cut, cuts), key=len)
-        meaning = dict(predictor.value_labels).get(cut)
+        text, meaning = predictor.label(cut), dict(predictor.value_labels).get(cut)
         return unbroken(f"{sign} ") + text + (f" ({meaning})" if meaning else "")
 
     ends = (">", condition.low), ("≤", condition.high)

@@ -10,6 +10,7 @@ from stattrees.inputs.errors import InputError
 from stattrees.output.figures import chart_parts as parts
 from stattrees.output.figures.style import FONT_SIZE, Figure, styled
 from stattrees.output.numbers import counted, rounded
+from stattrees.output.wording import WEIGHTED
 
 if TYPE_CHECKING:
     from stattrees.analysis.study import Analysis
@@ -35,17 +36,27 @@ def curves(study: "Analysis", nodes: Any = None, bands: bool | None = None) -> F
     tables = [model.curve(node) for node in chosen]
     name = "incidence" if "incidence" in tables[0] else "survival"
     end = max(table["time"].iloc[-1] for table in tables) or 1.0
-    ticks = np.array(MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, end))
-    ticks = np.array([float(f"{tick:.12g}") for tick in ticks[ticks <= end]])
+    is_delayed = study.roles.entry is not None
+    starts = [table["time"].iloc[0] if is_delayed else 0.0 for table in tables]
+    span = end - min(starts) or 1.0
+    ticks = np.array(MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(min(starts), end))
+    ticks = np.array([float(f"{tick:.12g}") for tick in ticks if min(starts) <= tick <= end])
     columns = model.estimates_.columns(np.array(chosen), ticks.tolist())
     bands = len(chosen) <= _MOST_BANDS if bands is None else bands
 
-    notes = ["Ticks mark censored cases.", "Bands are 95% intervals." * bands, left_out]
+    notes = [
+        "Kaplan–Meier estimates." if name == "survival" else "Aalen–Johansen estimates.",
+        "Risk sets allow for delayed entry." * is_delayed,
+        "Ticks mark censored cases.",
+        "Bands are 95% intervals." * bands,
+        WEIGHTED * ("population" in columns),
+        left_out,
+    ]
     below = 0.17 * len(chosen)
     figure = parts.new_figure(4.0 + below, notes=notes)
     axes, at_risk = figure.subplots(2, height_ratios=[3.2, below])
-    lines = [_draw(axes, table, name, k, end, bands) for k, table in enumerate(tables)]
-    axes.set(xlim=(-0.04 * end, 1.04 * end), xlabel=_time_title(model))
+    lines = [_draw(axes, table, name, k, starts[k], span, bands) for k, table in enumerate(tables)]
+    axes.set(xlim=(min(starts) - 0.04 * span, end + 0.04 * span), xlabel=_time_title(model))
     axes.set_xticks(ticks, [rounded(tick, 6) for tick in ticks])
     axes.set_ylim(0, 1.02 if name == "survival" else min(axes.get_ylim()[1], 1.02))
     axes.set_ylabel(_title(name))
@@ -60,7 +71,7 @@ def curves(study: "Analysis", nodes: Any = None, bands: bool | None = None) -> F
             chosen, columns["events"], described.loc[chosen, ["rule", "n"]].to_numpy(), strict=True
         )
     ]
-    parts.key(figure, lines, labels)
+    parts.key(figure, lines, parts.typeset(labels))
     return figure
 
 
@@ -90,15 +101,17 @@ def _last_in_each_step(table: pd.DataFrame, width: float) -> pd.DataFrame:
     return table[~(table["time"] // width).duplicated(keep="last")]
 
 
-def _draw(axes: Any, table: pd.DataFrame, name: str, k: int, end: float, bands: bool) -> Any:
-    look, start = parts.line_style(k), float(name == "survival")
-    steps = _last_in_each_step(table, end / _RESOLUTION) if len(table) > _RESOLUTION else table
-    time = np.append(0, steps["time"])
-    value, low, high = (np.append(start, steps[name + part]) for part in ("", "_low", "_high"))
+def _draw(
+    axes: Any, table: pd.DataFrame, name: str, k: int, start: float, span: float, bands: bool
+) -> Any:
+    look, first = parts.line_style(k), float(name == "survival")
+    steps = _last_in_each_step(table, span / _RESOLUTION) if len(table) > _RESOLUTION else table
+    time = np.append(start, steps["time"])
+    value, low, high = (np.append(first, steps[name + part]) for part in ("", "_low", "_high"))
     if bands:
         axes.fill_between(time, low, high, step="post", color=look["color"], alpha=0.13, lw=0)
     # Marks that touch would hide the line's dashes.
-    marks = _last_in_each_step(table[table["censored"] > 0], end / 150)
+    marks = _last_in_each_step(table[table["censored"] > 0], span / 150)
     axes.plot(marks["time"], marks[name], "|", color=look["color"], markersize=4, mew=0.5)
     return axes.step(time, value, where="post", linewidth=1.4, gid="curve", **look)[0]
 

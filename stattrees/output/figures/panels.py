@@ -1,7 +1,7 @@
 """What is drawn and written for each leaf, by the kind of outcome."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,16 @@ from matplotlib.ticker import MaxNLocator
 from stattrees.output.figures.labels import unbroken
 from stattrees.output.figures.sheet import SMALL
 from stattrees.output.figures.style import ACCENT, INK, MUTED, PALETTE, RULE, TINT
-from stattrees.output.numbers import counted, percent, rounded, to_precision
+from stattrees.output.numbers import (
+    counted,
+    estimate_text,
+    percent,
+    rounded,
+    time_text,
+    to_precision,
+    with_interval,
+)
+from stattrees.output.wording import NOT_REACHED, capitalised
 from stattrees.stats.incidence import Incidence
 from stattrees.stats.kaplan_meier import EventTable
 
@@ -91,10 +100,10 @@ def _ticks(
     return ticks.tolist(), [label.replace("-", "−") for label in labels]
 
 
-def _with_interval(text: Callable[[float], str], value: float, low: float, high: float) -> str:
-    if math.isnan(low) and math.isnan(high):
-        return text(value)
-    return f"{text(value)} " + unbroken(f"({text(low)} to {text(high)})")
+def _limits_whole(estimate: str) -> str:
+    """Keeps an interval on one line."""
+    value, bracket, limits = estimate.partition("(")
+    return value + bracket + unbroken(limits)
 
 
 class Panels:
@@ -170,7 +179,7 @@ class ClassPanels(Panels):
 
     def facts(self, k: int) -> list[str]:
         if len(self.shares) == 1:
-            return [_with_interval(percent, *self._estimate(self.shares[0], k))]
+            return [_limits_whole(with_interval(percent, *self._estimate(self.shares[0], k)))]
         predicted = self.estimates.labels.tolist().index(self.columns["predicted"].tolist()[k])
         return [f"Predicted: {self.estimates.names[predicted]}"]
 
@@ -205,13 +214,9 @@ class MeanPanels(Panels):
 
     def facts(self, k: int) -> list[str]:
         mean, low, high = self._estimate("mean", k)
-
-        def text(value: float) -> str:
-            return to_precision(value, high - mean)
-
-        facts = [f"Mean {_with_interval(text, mean, low, high)}"]
+        facts = [f"Mean {_limits_whole(estimate_text(mean, low, high))}"]
         if self.spread is None and not math.isnan(sd := self.columns["sd"][k]):
-            facts[0] += ", " + unbroken(f"SD {text(sd)}")
+            facts[0] += ", " + unbroken(f"SD {to_precision(sd, high - mean)}")
         return facts
 
     def draw(self, axes: Axes, k: int, upright: bool) -> None:
@@ -259,16 +264,8 @@ class EffectPanels(Panels):
         self.values = Scale(title, low, high, ticks, [rounded(t, 3) for t in ticks], log=True)
 
     def facts(self, k: int) -> list[str]:
-        effect, low, high = self._estimate("effect", k)
-
-        def text(value: float) -> str:
-            if self.is_ratio:
-                return f"{value:.2f}" if value > 0.05 else f"{value:.2g}"
-            return to_precision(value, high - effect)
-
-        estimate = (
-            "Not estimable" if math.isnan(effect) else _with_interval(text, effect, low, high)
-        )
+        estimate = estimate_text(*self._estimate("effect", k), self.is_ratio)
+        estimate = _limits_whole(capitalised(estimate))
         return [f"{estimate}, " + unbroken(f"{self.columns['n_treated'][k]:,} treated")]
 
     def draw(self, axes: Axes, k: int, upright: bool) -> None:
@@ -310,7 +307,7 @@ class CurvePanels(Panels):
         if not self.competing:
             self.note += " Dotted lines mark medians."
             if any("NR" in self.facts(k)[-1] for k in range(len(nodes))):
-                self.note += " NR: not reached."
+                self.note += f" {NOT_REACHED}"
         if self.curves[0].table.entered is not None:
             self.note += " Risk sets allow for delayed entry."
             if thin := ", ".join(map(str, nodes[self.columns["thin_risk_set"]])):
@@ -353,14 +350,12 @@ class CurvePanels(Panels):
     def facts(self, k: int) -> list[str]:
         events = unbroken(counted(self.columns["events"][k], "event"))
         if self.competing:
-            share = _with_interval(percent, *self._estimate("incidence", k))
+            share = _limits_whole(with_interval(percent, *self._estimate("incidence", k)))
             return [
                 f"{events}, {self.columns['competing'][k]:,} competing",
                 unbroken(f"By time {rounded(self.columns['horizon'][k], 5)}:") + f" {share}",
             ]
-        median = _with_interval(
-            lambda time: "NR" if math.isnan(time) else rounded(time), *self._estimate("median", k)
-        )
+        median = _limits_whole(with_interval(time_text, *self._estimate("median", k)))
         return [events, f"Median {median}"]
 
     def draw(self, axes: Axes, k: int, upright: bool) -> None:

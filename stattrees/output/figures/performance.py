@@ -10,7 +10,7 @@ from stattrees.estimators.forests import RandomForest
 from stattrees.inputs.columns import plain
 from stattrees.output.figures import chart_parts as parts
 from stattrees.output.figures.style import ACCENT, DASHES, FONT_SIZE, RULE, TINT, Figure, styled
-from stattrees.output.numbers import rounded
+from stattrees.output.wording import calibrated
 
 if TYPE_CHECKING:
     from stattrees.analysis.study import Analysis
@@ -118,11 +118,8 @@ def calibration(table: pd.DataFrame) -> Figure:
 
 def _calibrated(table: pd.DataFrame, groups: list[Any]) -> tuple[str, bool]:
     """What was predicted, and whether it is a probability."""
-    for curve in ("survival", "incidence"):
-        if f"{curve}_at" in table:
-            return f"{curve} at {rounded(table[f'{curve}_at'].iloc[0], 5)}", True
-    if "scale" in table:
-        return table["scale"].iloc[0].replace("_", " "), False
+    if what := calibrated(table):
+        return what, "scale" not in table
     if "class" in table and len(groups) == 1:
         return f"probability of {plain(groups[0][0])}", True
     return ("probability", True) if {"class", "beyond_follow_up"} & set(table) else ("mean", False)

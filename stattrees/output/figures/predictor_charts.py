@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from stattrees.analysis.roles import as_names
 from stattrees.estimators.base import SingleTree
+from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.schema import Predictor
 from stattrees.inputs.settings import whole_number
@@ -19,7 +19,7 @@ from stattrees.output.numbers import rounded
 if TYPE_CHECKING:
     from stattrees.analysis.study import Analysis
 
-_MOST_PANELS, _MOST_LEVELS = 24, 12
+_MOST_PANELS = 24
 
 
 @styled()
@@ -39,9 +39,12 @@ def importance(table: pd.DataFrame, top: int = 20) -> Figure:
 
 def leading_predictors(study: "Analysis") -> list[Any]:
     """A tree's from the root down, or another model's by importance."""
-    is_tree = isinstance(study.model, SingleTree)
-    ranked = (study.nodes() if is_tree else study.importance())["predictor"].dropna().tolist()
-    return list(dict.fromkeys(ranked))
+    if not isinstance(study.model, SingleTree):
+        return study.importance()["predictor"].tolist()
+    tree = study.model.tree_
+    return [
+        tree.schema.predictors[j].name for j in pd.unique(tree.nodes["predictor"][~tree.is_leaf])
+    ]
 
 
 @styled()
@@ -57,7 +60,7 @@ def partial_dependence(
 
     `cls` picks one class. Other options are those of `Analysis.partial_dependence`.
     """
-    names = leading_predictors(study)[:6] if predictors is None else as_names(predictors)
+    names = leading_predictors(study)[:6] if predictors is None else as_list(predictors)
     if not 0 < len(names) <= _MOST_PANELS:
         problem = "The tree has no split" if predictors is None else f"There are {len(names)}"
         raise InputError(f"{problem}. Name from 1 to {_MOST_PANELS} predictors.")
@@ -122,7 +125,7 @@ def _panel(
         labels = _number_axis(axes, predictor, x, room)
         x = np.where(known, x, axes.get_xticks()[-1])
     else:
-        step = math.ceil(len(x) / _MOST_LEVELS)
+        step = math.ceil(len(x) * parts.LINE / room)
         title += f" ({len(x)} levels, 1 in {step} named)" * (step > 1)
         names, x = [predictor.label(value) for value in x], np.arange(len(x))
         labels = level_axis(axes, x[::step], names[::step], room * step / len(x))
@@ -133,8 +136,10 @@ def _panel(
         look |= {"markersize": 2.5 if predictor.scale == "continuous" else 4}
         apart = look | {"linestyle": "none"}
         own = apart if predictor.scale == "nominal" else look
-        axes.plot(x[known], y[known, column], gid="dependence", **own)
-        axes.plot(x[~known], y[~known, column], **apart | {"markersize": 4})
+        # Markers of several series stand side by side where no line shows a hidden one.
+        shift = min(0.15, 0.6 / len(columns)) * (k - (len(columns) - 1) / 2) * (own is apart)
+        axes.plot(x[known] + shift, y[known, column], gid="dependence", **own)
+        axes.plot(x[~known] + shift, y[~known, column], **apart | {"markersize": 4})
         handles += axes.plot([], [], **look)
     axes.set_xlabel(title := parts.wrapped(title, room))
     axes.grid(axis="y")
@@ -152,11 +157,15 @@ def level_axis(axes: Any, places: Any, names: list[str], room: float) -> float:
     return max(map(parts.inches, texts))
 
 
-def value_ticks(predictor: Predictor, low: float, high: float, most: int) -> dict[float, str]:
+def value_ticks(
+    predictor: Predictor, low: float, high: float, most: int, whole: bool
+) -> dict[float, str]:
     """Round values of a continuous predictor. Dates and durations fall on whole days."""
     is_time = predictor.kind in ("date", "duration")
     unit = 86_400 if is_time and high - low > 3 * 86_400 else 1
-    ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low / unit, high / unit)
+    ticks = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(
+        low / unit, high / unit
+    )
     ticks = [unit * float(f"{tick:.12g}") for tick in ticks] if low < high else [low]
     return {tick: predictor.label(tick) for tick in ticks if low <= tick <= high}
 
@@ -166,7 +175,7 @@ def _number_axis(axes: Any, predictor: Predictor, x: np.ndarray, room: float) ->
     known = x[~np.isnan(x)]
     low, high = (known.min(), known.max()) if len(known) else (0.0, 0.0)
     span = high - low or 1.0
-    ticks = value_ticks(predictor, low - 0.04 * span, high + 0.04 * span, 5)
+    ticks = value_ticks(predictor, low - 0.04 * span, high + 0.04 * span, 5, not (known % 1).any())
     end = high + 0.05 * span
     if len(known) < len(x):
         ticks[high + 0.3 * span], end = "missing", high + 0.45 * span

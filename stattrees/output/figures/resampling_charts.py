@@ -9,17 +9,10 @@ from matplotlib.patches import Patch
 from stattrees.inputs.settings import whole_number
 from stattrees.output.figures import chart_parts as parts
 from stattrees.output.figures.style import ACCENT, FONT_SIZE, TINT, Figure, styled
+from stattrees.output.wording import capitalised, measure_name
 
 if TYPE_CHECKING:
     from stattrees.analysis.stability import Stability
-
-_MEASURES = {
-    "accuracy": "Accuracy",
-    "brier": "Brier score",
-    "brier_skill": "Brier skill",
-    "concordance": "Concordance",
-    "r_squared": "R²",
-}
 
 
 @styled()
@@ -63,7 +56,7 @@ def comparison(table: pd.DataFrame) -> Figure:
     notes = ["Cross-validated on the same folds. Lines are 95% intervals of the difference."]
     rows = parts.Rows(labels, notes, len(measures), label_width=1.6)
     for axes, name in zip(rows.panels, measures, strict=True):
-        title = _MEASURES.get(name, name)
+        title = capitalised(measure_name(name))
         estimates = table[[f"{name}_diff{end}" for end in ("", "_low", "_high")]].to_numpy(float)
         parts.reference_line(axes, 0)
         parts.intervals(axes, rows.y, estimates)

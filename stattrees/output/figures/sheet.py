@@ -41,7 +41,7 @@ def _advance(character: str, bold: bool) -> float:
 
 
 def _lines(text: str, font: Font, width: float) -> Iterator[str]:
-    """Break after a space, else after an underscore, slash or hyphen, else anywhere."""
+    """Break after a space, else a no-break space, else one of _ / -, else anywhere."""
 
     def pieces(text: str, patterns: Sequence[str]) -> Iterator[str]:
         for piece in re.findall(patterns[0], text):
@@ -49,7 +49,7 @@ def _lines(text: str, font: Font, width: float) -> Iterator[str]:
             yield from [piece] if fits else pieces(piece, patterns[1:])
 
     line = ""
-    for piece in pieces(text, ["[^ ]+ *", ".[^_/-]*[_/-]* *", "."]):
+    for piece in pieces(text, ["[^ ]+ *", r".\S*\s*", ".[^_/-]*[_/-]* *", "."]):
         if line and font.width((line + piece).rstrip()) > width:
             yield line.rstrip()
             line = ""

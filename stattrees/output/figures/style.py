@@ -16,7 +16,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from stattrees.inputs.errors import InputError, listed
-from stattrees.output.text import one_line
+from stattrees.output.printing import (
+    one_line,
+)
 from stattrees.output.writing import replacing
 
 # Okabe and Ito's colours, with neighbours that differ in lightness. Pair them with `DASHES` or

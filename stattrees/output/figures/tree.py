@@ -13,6 +13,7 @@ from stattrees.growth.stopping import Stop
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.settings import time_points, whole_number
 from stattrees.output.figures.labels import (
+    DAGGER,
     edge_text,
     evidence_text,
     predictor_text,
@@ -30,8 +31,8 @@ from stattrees.output.figures.panels import (
 )
 from stattrees.output.figures.sheet import BODY, BOLD, ELLIPSIS, QUIET, SMALL, Block, Sheet
 from stattrees.output.figures.style import MUTED, RULE, Figure, save, styled
-from stattrees.output.numbers import counted
-from stattrees.output.text import method_sentence
+from stattrees.output.numbers import counted, short_cuts
+from stattrees.output.wording import WEIGHTED, method_sentence
 from stattrees.tree.curves import SurvivalEstimates
 from stattrees.tree.effects import EffectEstimates
 from stattrees.tree.estimates import ClassEstimates
@@ -121,11 +122,8 @@ class _Drawing:
         self.small_base = panels.columns.get("small_base", np.zeros(len(self.ends), bool))
         shown, _ = self.tree.cut_back(panels.nodes, Stop.BY_HAND)  # keeps the nodes' numbers
         self.splits: list[int] = np.flatnonzero(~shown.is_leaf).tolist()
-        self.edges = {
-            node: edge_text(shown, node, conditions)
-            for node, conditions in enumerate(node_conditions(shown))
-            if node
-        }
+        edges = (edge_text(shown, k, own) for k, own in enumerate(node_conditions(shown)) if k)
+        self.edges = dict(enumerate(short_cuts(edges), start=1))
 
     @styled()
     def figure(self, layout: str | None) -> Figure:
@@ -326,13 +324,13 @@ class _Drawing:
         if self.caption:
             notes.append(self.panels.note)
             if "population" in self.panels.columns:
-                notes.append("Estimates are weighted and intervals design-based; counts are not.")
+                notes.append(WEIGHTED)
             notes.append(method_sentence(self.model))
             if self.splits:
                 notes.append("Intervals do not allow for the choice of the tree.")
         notes.append(self.panels.caution)
         if self.small_base.any():
-            notes.append("† Small base: too few respondents or clusters for a steady estimate.")
+            notes.append(DAGGER)
         if shortened:
             notes.append(f"Labels that end in {ELLIPSIS} are shortened.")
         return " ".join(filter(None, notes))

@@ -7,10 +7,19 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from stattrees.output.numbers import p_text, percent, rounded
+from stattrees.output.numbers import (
+    number,
+    p_of,
+    p_text,
+    percent,
+    ratio,
+    rounded,
+    short_cuts,
+)
 
 _SHARES = r"(cumulative_)?(share|response|gain)|share_(correct|of_trees)"
 _SHARES += "|coverage|precision|explained|cumulative"
+_RULES = ("rule", "branches", "within", "group", "versus", "best_groups")
 _HEADINGS = {
     "p_raw": "unadjusted p",
     "p_unadjusted": "unadjusted p",
@@ -38,13 +47,9 @@ def heading(name: str) -> str:
     """Our own names are in snake case. Anything else is left as it is."""
     if name.startswith(_BEFORE_A_LEVEL):
         return name.replace("_", " ", 1)
+    if timed := re.fullmatch(r"(survival|incidence)_([\d.]+)", name):
+        return f"{timed[1]} at {rounded(float(timed[2]), 7)}"
     return _HEADINGS.get(name, name.replace("_", " ") if re.fullmatch(r"\w+", name) else name)
-
-
-def number(value: float) -> str:
-    if 1000 <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:z.3f}" if 0.01 <= abs(value) < 10 else rounded(value, 3)
 
 
 def p_cell(log_p: float) -> str:
@@ -58,11 +63,13 @@ def _format(name: str, column: pd.Series) -> Callable[[Any], str]:
         return str if name == "node" else "{:,}".format
     if column.dtype.kind != "f":
         return str
-    if is_share(name):
+    if is_share(name) or re.fullmatch(r"(survival|incidence)_[\d.]+(_low|_high)?", name):
         return percent
+    if name.startswith("hazard_ratio"):
+        return ratio
     if name.startswith("p_"):
-        return lambda p: p_cell(math.log(p) if p > 1e-300 else -math.inf)
-    if name.endswith("index") or (column.dropna() % 1 == 0).all():
+        return lambda p: p_of(p).removeprefix("= ")
+    if name.endswith(("index", "hits")) or (column.dropna() % 1 == 0).all():
         return "{:z,.0f}".format
     return number
 
@@ -73,7 +80,7 @@ def _as_given(value: Any) -> str:
     return rounded(value, 7) if isinstance(value, float) else str(value)
 
 
-def with_limits(value: str, low: str, high: str) -> str:
+def _with_limits(value: str, low: str, high: str) -> str:
     return value if low == high == "–" else f"{value} ({low} to {high})"
 
 
@@ -82,7 +89,8 @@ def table_cells(table: pd.DataFrame, verbatim: str | None = None) -> Cells:
 
     def texts(name: str) -> list[str]:
         as_text = _format(name, table[name])
-        return ["–" if pd.isna(value) else as_text(value) for value in table[name]]
+        cells = ["–" if pd.isna(value) else as_text(value) for value in table[name]]
+        return short_cuts(cells) if name in _RULES else cells
 
     names, columns = list(table), []
     paired = [name for name in names if f"{name}_low" in names and f"{name}_high" in names]
@@ -92,7 +100,7 @@ def table_cells(table: pd.DataFrame, verbatim: str | None = None) -> Cells:
         if str(name) == verbatim:
             columns.append(Column(str(name), [*map(_as_given, table[name])], True))
         elif name in paired:
-            joined = map(with_limits, texts(name), texts(f"{name}_low"), texts(f"{name}_high"))
+            joined = map(_with_limits, texts(name), texts(f"{name}_low"), texts(f"{name}_high"))
             columns.append(Column(f"{heading(name)} (95% CI)", list(joined), False))
         elif name not in limits:
             is_figure = table[name].dtype.kind in "iuf" or name.endswith("CI)")

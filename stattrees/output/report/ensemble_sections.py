@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from stattrees.output import forest_text
+from stattrees.output import forest_text, wording
 from stattrees.output.numbers import counted
-from stattrees.output.report.blocks import Block, Chart, Table, Text, note
+from stattrees.output.report.blocks import MOST_ROWS, Block, Chart, Table, Text, note
 from stattrees.output.report.results import Results
-from stattrees.output.report.tree_sections import MEASURES, charts
+from stattrees.output.report.tree_sections import charts
 
 _MOST_DEPENDENCES = 3
 
@@ -16,11 +16,10 @@ _MOST_DEPENDENCES = 3
 def accuracy(results: Results) -> Iterator[Block]:
     found = results.out_of_bag()
     yield Text("Each case is predicted by the trees that were not grown on it.")
-    names = MEASURES | {
-        "score": forest_text._SCORES[results.model._outcome],
-        "squared_error": "mean squared error",
-    }
-    scores = found.drop("rows_never_out_of_bag").rename(names).astype(float)
+    scores = found.drop("rows_never_out_of_bag").astype(float)
+    scores = scores.rename({"score": wording.SCORES[results.model._outcome]}).rename(
+        wording.measure_name
+    )
     yield Table("Accuracy", pd.DataFrame({"measure": scores.index, "value": scores}))
     if "brier_skill" in found:
         yield note("Skill is the share of the Brier score that using the predictors removes.")
@@ -36,13 +35,14 @@ def rules(results: Results) -> Iterator[Block]:
 def importance(results: Results) -> Iterator[Block]:
     table = results.importance()
     if results.is_forest:
-        meaning = forest_text.importance_footnote(results.model._outcome, results.given_times)
-        yield Text(" ".join(meaning.split()))
-        yield Chart("Permutation importance", lambda: charts().importance(table))
+        yield Text(forest_text.importance_sentence(results.model, results.given_times))
     else:
-        loss = "squared error" if results.model._outcome == "numbers" else "Brier score"
+        loss = wording.loss_name(results.model)
         yield Text(f"Importance is the rise in held-out {loss} when a predictor is permuted.")
-    yield Table("Importance", table)
+    yield Chart("Permutation importance", lambda: charts().importance(table))
+    yield Table(
+        "Importance", table, pd.DataFrame(forest_text.importance_cells(table.head(MOST_ROWS)))
+    )
     yield note("Correlated predictors share or borrow importance.")
 
 

@@ -1,16 +1,17 @@
 """The findings in plain words."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from stattrees.estimators.significance import SignificanceTree
-from stattrees.output.numbers import counted, p_text, percent
+from stattrees.output.numbers import counted, number, p_text, percent, short_cuts
 from stattrees.output.report.blocks import Block, Items, note
-from stattrees.output.report.cells import number
 from stattrees.output.report.results import Results
+from stattrees.output.wording import SCORES, measure_name
 from stattrees.tree.effects import EffectEstimates
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates
 
@@ -18,10 +19,10 @@ _MOST_NAMES = 6
 _MOST_CLASSES = 5
 # The measure that leads, and what it means.
 _MEANINGS = {
-    "concordance": ("concordance", "0.5 is chance and 1 is perfect"),
-    "auc": ("AUC", "0.5 is chance and 1 is perfect"),
-    "accuracy": ("accuracy", "this is the share classified correctly"),
-    "r_squared": ("R-squared", "this is the share of the variance explained"),
+    "concordance": "0.5 is chance and 1 is perfect",
+    "auc": "0.5 is chance and 1 is perfect",
+    "accuracy": "this is the share classified correctly",
+    "r_squared": "this is the share of the variance explained",
 }
 
 
@@ -33,7 +34,7 @@ def in_words(names: Iterable[Any]) -> str:
 
 
 def _structure(results: Results) -> str:
-    model, nodes = results.model, results.model.nodes()
+    model, nodes = results.model, results.nodes
     root, cases = nodes.iloc[0], counted(nodes["n"].iloc[0], "case")
     if len(nodes) == 1:
         return (
@@ -79,7 +80,7 @@ def _measure(results: Results) -> tuple[str, np.ndarray, str]:
 
 def _extremes(results: Results) -> Iterator[str]:
     model, cells = results.model, results.cells
-    leaves, rules = model.tree_.leaves, model.nodes()["rule"]
+    leaves, rules = model.tree_.leaves, results.nodes["rule"]
 
     def where(node: int) -> str:
         return f"where {rules[node]} (node {node}, n = {cells['n'][node]})"
@@ -93,7 +94,7 @@ def _extremes(results: Results) -> Iterator[str]:
             yield sentence + peak * (len(leaves) > 1) + "."
         return
     name, values, heading = _measure(results)
-    worded = cells[heading].str.replace(r" \((?!no )", " (95% CI ", regex=True)
+    worded = [re.sub(r" \((?!no )", " (95% CI ", text) for text in cells[heading]]
     yield f"{name} is {worded[0]} overall."
     known = leaves[np.isfinite(values[leaves])]
     if len(known) > 1 and np.ptp(values[known]) > 0:
@@ -111,7 +112,7 @@ def _validated(found: Any) -> Iterator[str]:
     _, value, low, high = scores.loc[name, ["apparent", "validated", "low", "high"]]
     estimate = number(value) + f" (95% CI {number(low)} to {number(high)})" * math.isfinite(low)
     if name in _MEANINGS:
-        measure, meaning = _MEANINGS[name]
+        measure, meaning = measure_name(name), _MEANINGS[name]
         yield f"In cases held out by cross-validation, the {measure} is {estimate}; {meaning}."
     else:
         is_ratio = found.calibration["scale"].iloc[0].endswith("ratio")
@@ -135,7 +136,7 @@ def _interactions(found: Any) -> Iterator[str]:
 
 def _of_tree(results: Results) -> Iterator[str]:
     yield _structure(results)
-    yield from _extremes(results)
+    yield from short_cuts(_extremes(results))
     for name, sentences in (("validation", _validated), ("interactions", _interactions)):
         if (found := results.found(name)) is not None:
             yield from sentences(found)
@@ -145,8 +146,8 @@ def _of_ensemble(results: Results) -> Iterator[str]:
     if (found := results.found("validation")) is not None:
         yield from _validated(found)
     elif (found := results.found("out_of_bag")) is not None:
-        leading = {"classes": "accuracy", "numbers": "r_squared", "survival": "concordance"}
-        measure, meaning = _MEANINGS[leading[results.model._outcome]]
+        name = SCORES[results.model._outcome]
+        measure, meaning = measure_name(name), _MEANINGS[name]
         yield (
             f"In cases that its trees were not grown on, the forest's {measure} is "
             f"{number(found['score'])}; {meaning}."

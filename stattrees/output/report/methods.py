@@ -10,7 +10,7 @@ from sklearn import config_context
 
 import stattrees
 from stattrees.estimators.significance import SignificanceTree
-from stattrees.output import forest_text, other_text, text
+from stattrees.output import forest_text, wording
 from stattrees.output.numbers import counted
 from stattrees.output.report.blocks import Block, Table, Text
 from stattrees.output.report.findings import in_words
@@ -36,7 +36,6 @@ _NAMES = {
     "RuleSetClassifier": "rule set",
 }
 _LIBRARIES = ("NumPy", "pandas", "SciPy", "Numba", "scikit-learn")
-_REGRESSIONS = {"numbers": "linear", "classes": "logistic", "survival": "Cox"}
 
 
 def model_name(model: Any) -> str:
@@ -84,7 +83,7 @@ def _size(setting: float) -> str:
 
 def _growth(results: Results) -> Iterator[str]:
     model = results.model
-    sentence = text.method_sentence(model).replace("Grown by", "The tree was grown by")
+    sentence = wording.method_sentence(model).replace("Grown by", "The tree was grown by")
     yield sentence.replace("Pruned", "It was pruned")
     if isinstance(model, SignificanceTree):
         if model.split != "binary":
@@ -100,7 +99,7 @@ def _growth(results: Results) -> Iterator[str]:
     )
     if n_forced := model.tree_.forced.sum():
         yield f"We set {counted(n_forced, 'split')} by hand, regardless of any test."
-    if n_cut := (model.nodes()["stop_reason"] == "collapsed by hand").sum():
+    if n_cut := (results.nodes["stop_reason"] == "collapsed by hand").sum():
         yield f"We collapsed {counted(n_cut, 'node')} by hand."
 
 
@@ -122,7 +121,7 @@ def _estimates(results: Results) -> Iterator[str]:
         what = f"Kaplan-Meier estimates with 95% {kind} intervals on the log scale"
     yield f"Leaves are described by {what}."
     if survey:
-        yield text.design_sentence(estimates.domains)
+        yield wording.design_sentence(estimates.domains)
     if len(model.tree_) > 1:
         table = results.found("leaves")
         if results.has_curves and table is not None and "reference" in table:
@@ -135,8 +134,8 @@ def _checks(results: Results) -> Iterator[str]:
     if (found := results.found("interactions")) is not None and len(found.pairs):
         yield (
             f"Nested pairs of predictors were tested for interaction by "
-            f"{_REGRESSIONS[found.outcome_type]} regression, with a Bonferroni bound over the "
-            "pairs and cuts that the tree could have chosen."
+            f"{wording.REGRESSIONS[found.outcome_type]} regression, with a Bonferroni bound over "
+            "the pairs and cuts that the tree could have chosen."
         )
     if (found := results.found("validation")) is not None:
         yield f"Accuracy was estimated by {folds_text(found)}, refitting the model in each fold."
@@ -144,7 +143,7 @@ def _checks(results: Results) -> Iterator[str]:
 
 def _forest(results: Results) -> Iterator[str]:
     yield f"The forest has {counted(len(results.model.forest_.members), 'tree')}."
-    yield " ".join(forest_text.forest_heading(results.model)[1].split())
+    yield forest_text.settings_sentence(results.model)
     if results.found("importance") is not None:
         yield "Accuracy and permutation importance were estimated out of bag."
 
@@ -156,7 +155,7 @@ def _other_model(results: Results) -> Iterator[str]:
         yield f"It has {n_rules} and a default class; the first rule that applies decides."
     else:
         rounds = counted(model.n_estimators_, "round")
-        yield f"It took {rounds} of {other_text._ALGORITHMS[model.algorithm_]}."
+        yield f"It took {rounds} of {wording.ALGORITHMS[model.algorithm_]}."
     with config_context(print_changed_only=True):
         call = " ".join(model.__repr__(N_CHAR_MAX=10_000).split())
     yield f"Its settings were {call}, and otherwise the defaults."

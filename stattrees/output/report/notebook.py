@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from stattrees.output import forest_text, text
+from stattrees.output import forest_text, wording
+from stattrees.output.node_cells import node_cells
 from stattrees.output.report.blocks import Block, Items, Text, note
-from stattrees.output.report.outline import node_cells, outline
+from stattrees.output.report.outline import outline
 from stattrees.output.report.page import templates
 from stattrees.output.report.sections import titles
 
@@ -13,20 +14,18 @@ _MOST_NODES = 60
 
 
 def _tree(model: Any) -> list[Block]:
-    branches = outline(model, node_cells(model), _MOST_NODES, with_candidates=False)
-    notes = text.outcome_notes(model)
-    if domains := text.domains_of(model):
-        notes.append(text.design_sentence(domains))
-    notes += text.basis_notes(model)
-    return [Text(text.method_sentence(model)), *branches, *map(note, notes)]
+    branches = outline(model, model.nodes(), node_cells(model), _MOST_NODES, with_candidates=False)
+    notes = wording.outcome_notes(model)
+    if domains := wording.domains_of(model):
+        notes.append(wording.design_sentence(domains))
+    notes += wording.basis_notes(model)
+    return [Text(wording.method_sentence(model)), *branches, *map(note, notes)]
 
 
 def _forest(model: Any) -> list[Block]:
-    blocks: list[Block] = [Text(forest_text.forest_heading(model)[1])]
-    if hasattr(model, "oob_score_"):
-        score = forest_text._SCORES[model._outcome]
-        blocks.append(Text(f"Out-of-bag {score}: {model.oob_score_:.3f}"))
-    return [*blocks, note("Print a study of this forest for its accuracy and importance.")]
+    sentences = [forest_text.settings_sentence(model), *forest_text.kept_score(model)]
+    hint = note("Print a study of this forest for its accuracy and importance.")
+    return [*map(Text, sentences), hint]
 
 
 def has_display(model: Any) -> bool:

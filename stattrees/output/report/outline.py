@@ -1,34 +1,20 @@
 """A tree as nested branches, each with its estimates and the reason for what became of it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
 from stattrees.estimators.impurity import ImpurityTree
-from stattrees.output import text
-from stattrees.output.numbers import counted, rounded
+from stattrees.output import wording
+from stattrees.output.node_cells import Cells
+from stattrees.output.numbers import counted, rounded, short_cuts
 from stattrees.output.report.blocks import Block, Branch, Table, note
 from stattrees.output.report.cells import p_cell
-from stattrees.tree.estimates import as_counts
+from stattrees.tree.rules import edge_labels
 
 MOST_NODES = 200
 MOST_DEPTH = 10
 _MOST_CANDIDATES = 10
-
-
-def node_cells(model: Any, times: Sequence[float] = ()) -> pd.DataFrame:
-    """Each node's size and estimates, worded as in the printout."""
-    cells = text.estimate_cells(model, times)
-    if text.domains_of(model):
-        cells = text.design_cells(model, cells)
-    counts = as_counts(model.tree_.nodes["n"])
-    sizes = [f"{n:,.{int(counts.dtype.kind == 'f')}f}" for n in counts]
-    return pd.DataFrame({"n": sizes} | {name.strip(): own for name, own in cells.items()})
-
-
-def shown_nodes(model: Any, most: int = MOST_NODES) -> range:
-    return range(min(most, int((model.tree_.depth <= MOST_DEPTH).sum())))
 
 
 def candidates_table(model: Any, node: int) -> Table | None:
@@ -38,7 +24,7 @@ def candidates_table(model: Any, node: int) -> Table | None:
     shown = top[["predictor"]].assign(best_groups=top["groups"].fillna("no split"))
     statistics = top["statistic"].map(rounded, na_action="ignore")
     if isinstance(model, ImpurityTree):
-        shown[text.CRITERIA[model.criterion][1]] = statistics
+        shown[wording.CRITERIA[model.criterion][1]] = statistics
     else:
         shown = shown.assign(statistic=statistics, df=top["df"])
         name = "p" if getattr(model, "adjust", None) == "none" else "adjusted p"
@@ -48,29 +34,33 @@ def candidates_table(model: Any, node: int) -> Table | None:
 
 
 def outline(
-    model: Any, cells: pd.DataFrame, most: int = MOST_NODES, with_candidates: bool = True
+    model: Any,
+    nodes: pd.DataFrame,
+    cells: Cells,
+    most: int = MOST_NODES,
+    with_candidates: bool = True,
 ) -> list[Block]:
-    tree, shown, labels = (
-        model.tree_,
-        shown_nodes(model, most),
-        text.short_edge_labels(model.tree_),
-    )
+    tree = model.tree_
+    shown = range(min(most, int((tree.depth <= MOST_DEPTH).sum())))
+    rows, exact = nodes.head(len(shown)), edge_labels(tree)[: len(shown)]
+    labels, rules = short_cuts(exact), short_cuts(rows["rule"])
     branches: list[Branch] = []
-    for row in model.nodes().head(len(shown)).itertuples():
+    for row in rows.itertuples():
         node = row.node
         branch = Branch(
             node,
             labels[node],
-            [(str(name), cell) for name, cell in cells.iloc[node].items()],
-            text.node_note(model, row),
-            row.rule,
+            [(name.strip(), texts[node]) for name, texts in cells.items()],
+            wording.node_note(model, row),
+            rules[node],
             candidates_table(model, node) if with_candidates else None,
             n_hidden=sum(child not in shown for child in tree.children(node)),
         )
         branches.append(branch)
         if node:
             branches[tree.parent[node]].children.append(branch)
-    if len(shown) == len(tree):
-        return [branches[0]]
-    cut = f"This shows the first {len(shown):,} of {counted(len(tree), 'node')}."
-    return [branches[0], note(f"{cut} nodes() lists them all.")]
+    notes = [wording.ROUNDED_CUTS] * (labels != exact)
+    if len(shown) < len(tree):
+        cut = f"This shows the first {len(shown):,} of {counted(len(tree), 'node')}."
+        notes.append(f"{cut} nodes() lists them all.")
+    return [branches[0], *map(note, notes)]

@@ -11,7 +11,7 @@ import pandas as pd
 from stattrees.estimators.base import SingleTree
 from stattrees.estimators.forests import RandomForest
 from stattrees.inputs.sample import Sample
-from stattrees.output.report.outline import node_cells
+from stattrees.output.node_cells import Cells, node_cells
 from stattrees.tree.curves import SurvivalEstimates
 
 # Cross-validation is repeated only while the repeats together hold at most so many rows.
@@ -66,8 +66,12 @@ class Results:
         return [float(f"{late // unit * unit:.1g}")]
 
     @cached_property
-    def cells(self) -> pd.DataFrame:
+    def cells(self) -> Cells:
         return node_cells(self.model, self.times)
+
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
+        return self.model.nodes()
 
     def leaves(self) -> pd.DataFrame:
         options = {"times": self.times} if self.has_curves else {}

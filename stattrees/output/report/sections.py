@@ -7,7 +7,7 @@ import pandas as pd
 
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.settings import time_points
-from stattrees.output import text
+from stattrees.output import wording
 from stattrees.output.numbers import counted
 from stattrees.output.report import ensemble_sections, tree_sections
 from stattrees.output.report.blocks import Block, Items, Report, Section, Table, Text, guarded
@@ -43,7 +43,7 @@ def data(results: Results) -> Iterator[Block]:
     ]
     for own in schema.predictors:
         role = f"not tried: {own.ignored}" if own.ignored else "predictor"
-        records.append((own.name, role, own.scale, text.meaning_of(own) or None))
+        records.append((own.name, role, own.scale, wording.meaning_of(own) or None))
     columns = pd.DataFrame(records, columns=["column", "role", "scale", "label"])
     yield Table("Columns", columns.dropna(axis=1, how="all"), folded=len(columns) > 15)
 
@@ -52,12 +52,16 @@ def _parts(results: Results) -> dict[str, Part]:
     is_survival = results.model._outcome == "survival"
     gains: dict[str, Part] = {} if is_survival else {"Gains": tree_sections.gains}
     if results.is_tree:
+        own = (gains or {"Curves": tree_sections.curves}) | {
+            "Interactions": tree_sections.interactions
+        }
+        if results.study.roles.treatment is not None:
+            own = {"Effects": tree_sections.effects}
         return {
             "Figure": tree_sections.figure,
             "Tree": tree_sections.tree,
             "Leaves": tree_sections.leaves,
-            **(gains or {"Curves": tree_sections.curves}),
-            "Interactions": tree_sections.interactions,
+            **own,
             "Validation": tree_sections.validation,
         }
     effects = {
@@ -71,14 +75,8 @@ def _parts(results: Results) -> dict[str, Part]:
 
 
 def titles(model: Any, n_cases: float) -> tuple[str, str]:
-    name, outcome = model_name(model), model.schema_.outcome_label or model.outcome_name_
-    n_predictors = sum(not predictor.ignored for predictor in model.schema_.predictors)
-    sizes = [counted(n_cases, "case"), counted(n_predictors, "predictor")]
-    if hasattr(model, "tree_"):
-        sizes.append(counted(len(model.tree_.leaves), "leaf", "leaves"))
-    elif hasattr(model, "forest_"):
-        sizes.append(counted(len(model.forest_.members), "tree"))
-    return f"{name[0].upper()}{name[1:]} for {outcome}", ", ".join(sizes)
+    outcome = model.schema_.outcome_label or model.outcome_name_
+    return f"{wording.capitalised(model_name(model))} for {outcome}", wording.sizes(model, n_cases)
 
 
 def report_of(study: Any, times: Any = ()) -> Report:

@@ -5,21 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from stattrees.output import text
-from stattrees.output.numbers import counted, rounded
+from stattrees.output import wording
+from stattrees.output.numbers import (
+    ratio,
+    rounded,
+    with_interval,
+)
 from stattrees.output.report.blocks import Block, Chart, Items, Table, Text, absent, guarded, note
-from stattrees.output.report.cells import number, with_limits
 from stattrees.output.report.outline import outline
 from stattrees.output.report.results import Results
-from stattrees.tree.domains import MIN_DF, MIN_EFFECTIVE_N
 
 _MOST_GAINS = 5  # classes that get a gains table each
-MEASURES = {
-    "auc": "AUC",
-    "brier": "Brier score",
-    "brier_skill": "Brier skill",
-    "r_squared": "R-squared",
-}
 
 
 def charts() -> Any:
@@ -34,66 +30,54 @@ def figure(results: Results) -> Iterator[Block]:
 
 
 def tree(results: Results) -> Iterator[Block]:
-    model = results.model
-    yield Text(text.method_sentence(model))
+    model, nodes = results.model, results.nodes
+    yield Text(wording.method_sentence(model))
     if len(model.tree_) > 1:
         yield note("Estimates below the root are exploratory: the same data chose the splits.")
-    yield from outline(model, results.cells)
-    nodes = model.nodes()
+    yield from outline(model, nodes, results.cells)
     if nodes["decided_by"].isin(["trend", "all levels"]).any():
-        yield note(
-            "By trend, by all levels: the adjusted p comes from that test of the whole predictor, "
-            "while the statistic compares the branches shown."
-        )
+        yield note(wording.WHOLE_PREDICTOR)
     shown = nodes[["node", "rule", "n", "predictor", "statistic", "p_adjusted", "stop_reason"]]
     if getattr(model, "adjust", None) == "none":
         shown = shown.rename(columns={"p_adjusted": "p_raw"})
     yield Table("Nodes", nodes, shown.dropna(axis=1, how="all"), folded=True)
 
 
-def _ratio(value: float) -> str:
-    if pd.isna(value):
-        return "–"
-    return f"{value:.2f}" if 0.05 < value < 1000 else f"{value:.2g}"
-
-
 def _hazard_ratios(table: pd.DataFrame, name: str) -> list[str]:
     rows = table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
     return [
-        "1 (reference)" if is_reference else with_limits(*map(_ratio, row))
+        "1 (reference)" if is_reference else with_interval(ratio, *row)
         for is_reference, row in zip(table["node"] == table["reference"], rows, strict=True)
     ]
 
 
 def leaves(results: Results) -> Iterator[Block]:
-    table, notes = results.leaves(), text.outcome_notes(results.model)
-    cells = results.cells.iloc[table["node"]].reset_index(drop=True)
-    shown = pd.concat([table[["node", "rule"]], cells], axis=1)
+    table, notes = results.leaves(), wording.outcome_notes(results.model)
+    cells = pd.DataFrame(results.cells).iloc[table["node"]].rename(columns=str.strip)
+    shown = pd.concat([table[["node", "rule"]], cells.set_axis(table.index)], axis=1)
     if results.has_curves and len(table) > 1:
         for name in table.columns[table.columns.str.endswith("hazard_ratio")]:
-            heading = name.replace("cause_", "cause-").replace("_", " ")
-            shown[f"{heading} (95% CI)"] = _hazard_ratios(table, name)
+            shown[f"{wording.measure_name(name)} (95% CI)"] = _hazard_ratios(table, name)
         if "hazard_ratio_omitted" in table:
             notes.append(f"There are no hazard ratios: {table['hazard_ratio_omitted'].iloc[0]}.")
     yield Table("Leaf estimates", table, shown, exploratory=len(table) > 1)
     if any("NR)" in cell for cell in cells.to_numpy().flat):
-        notes.append("NR: not reached.")
+        notes.append(wording.NOT_REACHED)
     if "small_base" in table and table["small_base"].any():
-        notes.append(
-            f"* Small base: an effective n under {MIN_EFFECTIVE_N}, or fewer than {MIN_DF} "
-            "degrees of freedom."
-        )
+        notes.append(wording.SMALL_BASE)
     if len(table) > 1:
         notes.append("Intervals do not allow for the tree's having been chosen from the same data.")
     yield from map(note, notes)
 
 
 def curves(results: Results) -> Iterator[Block]:
-    if not results.has_curves:
-        yield absent("A treatment tree estimates effects, which are given under Leaves.")
-        return
     curve = "Cumulative incidence" if results.model.estimates_.has_competing_risks else "Survival"
     yield Chart(f"{curve} in each leaf", lambda: charts().curves(results.study), exploratory=True)
+
+
+def effects(results: Results) -> Iterator[Block]:
+    is_split = len(results.model.tree_) > 1
+    yield Chart("The effect in each leaf", lambda: charts().effects(results.study), is_split)
 
 
 def _gains_of(results: Results, cls: Any, title: str, folded: bool) -> Iterator[Block]:
@@ -111,9 +95,6 @@ def _gains_of(results: Results, cls: Any, title: str, folded: bool) -> Iterator[
 
 def gains(results: Results) -> Iterator[Block]:
     study, model = results.study, results.model
-    if study.roles.treatment is not None:
-        yield absent("Gains rank cases by their outcome. A treatment tree estimates effects.")
-        return
     if results.is_forest:
         yield Text("Cases are ranked by their out-of-bag predictions.")
     if model._outcome == "numbers":
@@ -178,19 +159,16 @@ def validation(results: Results) -> Iterator[Block]:
         "cases held out. Apparent figures come from the cases it was fitted on, and flatter it."
     )
     scores = found.scores.rename(columns={"low": "validated_low", "high": "validated_high"})
-    scores = scores.rename(index=lambda name: MEASURES.get(name, name.replace("_", " ")))
+    scores = scores.rename(index=wording.measure_name)
     yield Table("Accuracy", scores.reset_index())
-    notes = ["A calibration slope below 1 means that predictions are too extreme."]
-    if len(times := found.times):
-        span = " to ".join(dict.fromkeys(map(number, times[[0, -1]])))
-        notes.append(f"Brier scores and the slope are over {counted(len(times), 'time')}: {span}.")
-    if "effect_contrast" in found.scores.index:
-        notes.append(
-            "The effect contrast compares the effect where it is predicted to be higher than "
-            "average with the effect elsewhere."
-        )
-    yield note(" ".join(notes))
+    yield note(" ".join(wording.validation_notes(found)))
     yield Chart("Calibration in held-out cases", lambda: charts().calibration(found.calibration))
-    yield Table("Calibration", found.calibration, folded=True)
+    subject = wording.calibrated(found.calibration)
+    shown = found.calibration.drop(
+        columns=["scale", "survival_at", "incidence_at"], errors="ignore"
+    )
+    yield Table(
+        "Calibration" + f" ({subject})" * bool(subject), found.calibration, shown, folded=True
+    )
     if found.notices:
         yield Items(found.notices)
