@@ -13,6 +13,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from stattrees.output.report.cells import table_cells
+
 HERE = Path(__file__).parent
 VIGNETTES = sorted(path for path in HERE.glob("*.py") if path.name != "render.py")
 
@@ -28,6 +30,17 @@ def run_cell(source, variables):
     return printed.getvalue(), value
 
 
+def markdown_table(table):
+    """Rounded as in a report, with each estimate and its limits in one cell."""
+    columns = table_cells(table.reset_index() if table.index.name else table)
+    rows = zip(
+        *([own.heading, "---" if own.is_prose else "--:", *own.texts] for own in columns),
+        strict=True,
+    )
+    cells = ([re.sub(r"([|<*])", r"\\\1", cell) for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
 def render(vignette, folder):
     parts, variables, n_figures = [], {}, 0
     for cell in re.split(r"^# %%", vignette.read_text("utf-8"), flags=re.MULTILINE)[1:]:
@@ -37,14 +50,14 @@ def render(vignette, folder):
             continue
         parts.append(f"```python\n{source.strip()}\n```")
         printed, value = run_cell(source, variables)
-        if isinstance(value, Figure):
-            name = f"{vignette.stem}-{(n_figures := n_figures + 1)}.png"
-            value.savefig(folder / name, dpi=100)
-            parts.append(f"![Figure {n_figures}]({name})")
-        elif isinstance(value, pd.DataFrame | pd.Series):
-            printed += value.to_string(float_format="{:.3g}".format)
         if printed:
             parts.append(f"```text\n{printed.rstrip()}\n```")
+        if isinstance(value, Figure):
+            name = f"{vignette.stem}-{(n_figures := n_figures + 1)}.png"
+            value.savefig(folder / name, dpi=120)
+            parts.append(f"![Figure {n_figures}]({name})")
+        elif isinstance(value, pd.DataFrame):
+            parts.append(markdown_table(value))
     (folder / f"{vignette.stem}.md").write_text("\n\n".join(parts) + "\n", "utf-8")
 
 
