@@ -223,4 +223,5 @@ def ordered_as(series: pd.Series, levels: list[Any]) -> pd.Categorical:
     order += [k for k in floating if k not in order]
     recode = np.full(len(distinct) + 1, -1)
     recode[order] = np.arange(len(order))
-    return pd.Categorical.from_codes(recode[rows], pd.Index(distinct[order]), ordered=True)
+    categories = pd.Index(distinct[order], dtype=distinct.dtype)  # inferring would strip labels
+    return pd.Categorical.from_codes(recode[rows], categories, ordered=True)
