@@ -36,7 +36,7 @@ def _terms(codes: Codes, j: int, counts: np.ndarray) -> np.ndarray:
         terms = np.nan_to_num([*lines, numbers == 0])
     else:
         terms = 1.0 * (numbers == np.argsort(-sizes, kind="stable")[1:_MOST_TERMS, np.newaxis])
-    terms = terms[np.ptp(terms[:, sizes > 0], axis=1) > 0]
+    terms = terms[np.ptp(terms.compress(sizes > 0, axis=1), axis=1) > 0]
     terms = terms / np.abs(terms).max(axis=1, keepdims=True)
     terms -= (terms @ sizes / sizes.sum())[:, np.newaxis]
     return terms / np.sqrt(terms**2 @ sizes / sizes.sum())[:, np.newaxis]
@@ -59,7 +59,7 @@ def _design(
         ]
         if len(columns) == n_terms:
             break
-    return np.column_stack([np.ones(len(counts)), *columns])
+    return np.array([np.ones(len(counts)), *columns]).T
 
 
 def breslow(
@@ -92,7 +92,7 @@ def _newton(
 ) -> np.ndarray:
     """The fitted means. The first term is a constant; it and the `free` columns have no ridge."""
     mean_of = expected or {IDENTITY: lambda eta: eta, LOG: np.exp, LOGIT: expit}[link]
-    X = np.column_stack([terms, free])
+    X = np.vstack([terms.T, free.T]).T
     ridge, beta = np.full(X.shape[1], 1e-9), np.zeros(X.shape[1])
     ridge[1 : terms.shape[1]] = _RIDGE
     for iteration in range(40):
@@ -171,6 +171,6 @@ def fitted_means(
     for _ in range(_PRODUCT_ROUNDS):
         if not (products := _products(main, y - fitted, counts)).size:
             break
-        terms = np.column_stack([terms, products])
+        terms = np.vstack([terms.T, products.T]).T
         fitted = _newton(terms, treated - 0.5, y, counts, link, expected)
     return fitted
