@@ -40,7 +40,7 @@ stumps = {
 firsts = []
 for _ in range(100):
     noise = pd.DataFrame(
-        {f"{k} categories": random.integers(k, size=len(women)).astype(str) for k in (2, 5, 20)}
+        {f"{k} categories": pd.Categorical(random.integers(k, size=len(women))) for k in (2, 5, 20)}
     )
     fits = {name: stump.fit(noise, women["relapse"]) for name, stump in stumps.items()}
     firsts.append({name: fit.candidates(0)["predictor"][0] for name, fit in fits.items()})
