@@ -261,8 +261,8 @@ def test_unsuitable_requests_are_refused(make, kind, options, message):
 
 
 def test_long_cuts_are_rounded_but_stay_distinct():
-    rules = ["1.87000000476837 < x <= 2.8199999332428 or missing", "(y > -0.123456789012)"]
-    assert short_cuts(rules) == ["1.87 < x <= 2.82 or missing", "(y > -0.123457)"]
+    rules = ["1.87000000476837 < x <= 2.8199999332428 or missing", "(y > -0.123456789012: z)"]
+    assert short_cuts(rules) == ["1.87 < x <= 2.82 or missing", "(y > -0.123457: z)"]
     close = ["x <= 1.00000011111111", "x <= 1.00000022222222"]
     assert short_cuts(close) == ["x <= 1.00000011", "x <= 1.00000022"]
     others = ["code = 1.23456789012", "day <= 2021-02-10 10:00:00.123456", "pay > 123456789012"]

@@ -42,7 +42,7 @@ KINDS = {
     "treatment": (
         SURVIVAL | {"treatment": "horTh"},
         ["effect of horTh", "hazard ratio of yes against no"],
-        ["Kaplan-Meier", "log-rank"],
+        ["Kaplan-Meier", "log-rank", "cross-validation"],  # it has no subgroups to validate
     ),
     "survey": (
         {"data": DATA / "nhanes.csv", "target": "HI_CHOL", "survey_weight": "WTMEC2YR"}

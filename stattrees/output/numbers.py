@@ -10,7 +10,7 @@ import numpy as np
 _LONGEST_CUT = 9  # characters
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]\d{1,3})?"
 # A whole word that follows a comparison's sign, or opens a range.
-_CUT = re.compile(rf"(?:(?<=<=\s)|(?<=[≤>]\s)){_NUMBER}(?![^\s,)])|(?<![^\s(]){_NUMBER}(?= < )")
+_CUT = re.compile(rf"(?:(?<=<=\s)|(?<=[≤>]\s)){_NUMBER}(?![^\s,:)])|(?<![^\s(]){_NUMBER}(?= < )")
 
 
 def p_text(log_p: float) -> str:

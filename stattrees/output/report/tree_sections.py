@@ -153,6 +153,9 @@ def folds_text(found: Any) -> str:
 
 
 def validation(results: Results) -> Iterator[Block]:
+    if results.study.roles.treatment is not None and len(results.model.tree_) == 1:
+        yield absent("The tree has no subgroups, so there is no difference in effect to validate.")
+        return
     found = results.validation()
     yield Text(
         f"The model was fitted afresh in each fold of a {folds_text(found)}, and scored on the "
