@@ -10,13 +10,13 @@ from typing import Any
 import stattrees
 from stattrees.analysis.scored import scored_file
 from stattrees.cli_options import DIALECTS, SCALES, parser, with_option_names
-from stattrees.estimators.base import SingleTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError
 from stattrees.output.comparison_text import comparison_text
 from stattrees.output.gains_text import gains_text
 from stattrees.output.report import report_ending
-from stattrees.output.writing import write_table
+from stattrees.output.writing import table_ending, write_table
 
 
 def _analyze(options: dict[str, Any]) -> stattrees.Analysis:
@@ -73,8 +73,8 @@ def _compare(options: dict[str, Any]) -> None:
 
 def _score(options: dict[str, Any]) -> None:
     _refuse_to_overwrite([options["model"], options["data"]], [options["output"]])
+    for_text = options["output"] is None or table_ending(options["output"]) in (".csv", ".tsv")
     model = stattrees.load(options["model"])
-    for_text = Path(options["output"] or "").suffix.lower() not in (".xlsx", ".parquet")
     table, notices = scored_file(
         model, options["data"], options["times"], options["sheet"], for_text
     )

@@ -170,3 +170,10 @@ def test_survival_at_chosen_times_is_printed(gbsg2):
 def test_mistakes_are_explained(gbsg2, options, message):
     with pytest.raises(st.InputError, match=message):
         st.analyze(gbsg2, **options)
+
+
+def test_the_printout_names_the_codes_taken_for_events():
+    codes = {"event_value": "progression", "competing": "death", "censored": "censored"}
+    text = str(st.analyze(DATA / "mgus2.csv", time="time", event="cause", **codes, max_depth=0))
+    assert "The event is cause = progression." in text
+    assert "A competing event is cause = death." in text

@@ -18,9 +18,10 @@ from stattrees.analysis.folds import Cases, as_sample_weight
 from stattrees.analysis.outsiders import outsiders_data
 from stattrees.analysis.placing import end_nodes
 from stattrees.analysis.scoring import Scorer
-from stattrees.estimators.base import Model, SingleTree
+from stattrees.estimators.base import Model
 from stattrees.estimators.impurity import ImpurityTree
 from stattrees.estimators.out_of_bag import DECILES, times_or_quantiles
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.errors import InputError, listed
 from stattrees.inputs.settings import one_of, whole_number
 from stattrees.tree.estimates import LEVEL

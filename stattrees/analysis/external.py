@@ -9,7 +9,7 @@ import pandas as pd
 from stattrees.analysis.folds import Cases
 from stattrees.analysis.loading import load, put_on_scale
 from stattrees.analysis.roles import check_columns
-from stattrees.estimators.base import SingleTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.errors import DataWarning, InputError, listed
 from stattrees.inputs.targets import Classes
 

@@ -110,5 +110,5 @@ def analyze(
         model.outcome_name_ = str(time)
         model.schema_ = replace(model.schema_, outcome_label=variable_of(frame, time).label)
     used = frame[chosen + [column for _, column in roles.columns()]]
-    notices = list(dict.fromkeys(choice + notices + screened + model.notices_))
-    return Analysis(model, used, roles, chosen, notices)
+    notices = choice + roles.event_notices() + notices + screened + model.notices_
+    return Analysis(model, used, roles, chosen, list(dict.fromkeys(notices)))

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from stattrees.analysis.external import other_table
-from stattrees.estimators.base import SingleTree
 from stattrees.estimators.forests import RandomForest
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import DataWarning, InputError, listed
 from stattrees.inputs.sample import Sample

@@ -16,7 +16,7 @@ from stattrees.analysis.interaction_verdicts import Judgement, judge, unadjusted
 from stattrees.analysis.regression import Fit, Test
 from stattrees.analysis.regression_comparison import cross_validated
 from stattrees.analysis.regression_terms import MAX_LEVELS, Terms, within_limits
-from stattrees.estimators.base import SingleTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError, listed
 from stattrees.inputs.settings import whole_number

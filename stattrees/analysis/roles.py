@@ -16,7 +16,6 @@ from stattrees.inputs.screening import end_dates, identifier_reason, leak_reason
 from stattrees.inputs.table import as_vector
 from stattrees.inputs.targets import read_target
 
-as_names = as_list
 FIT_ROLES = ("survey_weight", "freq_weight", "strata", "cluster", "treatment")
 
 
@@ -71,6 +70,15 @@ class Roles:
         return surv(
             data[self.time], data[self.event], competing=self.competing, entry=entry, **codes
         )
+
+    def event_notices(self) -> list[str]:
+        """A printout should show which codes were taken for the event."""
+        meanings = {"The event": self.event_value, "A competing event": self.competing}
+        return [
+            f"{meaning} is {self.event} = {' or '.join(map(str, codes))}."
+            for meaning, given in meanings.items()
+            if (codes := as_list(given))
+        ]
 
     def weights(self, data: pd.DataFrame) -> dict[str, pd.Series]:
         """The keyword arguments of `fit`."""

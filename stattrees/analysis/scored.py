@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stattrees.estimators.base import SingleTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs import delimited
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import DataWarning, InputError, listed, unknown_column

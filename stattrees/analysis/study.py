@@ -21,11 +21,11 @@ from stattrees.analysis.shrinkage import corrected_leaves
 from stattrees.analysis.split_complexity import Pruner, prune
 from stattrees.analysis.stability import Stability, stability
 from stattrees.analysis.validation import Validation, validate
-from stattrees.estimators.base import SingleTree
 from stattrees.estimators.boosting import Boosted
 from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.out_of_bag import OutOfBag
 from stattrees.estimators.rule_sets import RuleSetClassifier
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from stattrees.estimators.base import SingleTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.schema import Predictor
 from stattrees.inputs.settings import cost_matrix
@@ -71,7 +71,8 @@ def _edges(study: "Analysis", j: int, n_cells: int) -> np.ndarray:
     least, low, high, most = np.quantile(values, [0, 0.01, 0.99, 1])
     if not 0 < high - low < 0.7 * (most - least):  # else outliers would take up the axis
         low, high = least, most
-    margin = 0.03 * (high - low) or 0.5
+    # With few values, each needs room on both sides.
+    margin = (high - low) * max(0.03, 0.5 / max(len(np.unique(values)) - 1, 1)) or 0.5
     if isinstance(study.model, SingleTree):
         tree = study.model.tree_
         cuts = np.unique(tree.nodes["upper"][1:][tree.nodes["predictor"][tree.parent[1:]] == j])

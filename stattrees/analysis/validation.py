@@ -11,8 +11,8 @@ from stattrees.analysis.comparison import paired_interval
 from stattrees.analysis.external import external_cases
 from stattrees.analysis.folds import Cases
 from stattrees.analysis.judging import EffectJudge, PredictionJudge
-from stattrees.estimators.base import SingleTree
 from stattrees.estimators.out_of_bag import DECILES, times_or_quantiles
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.settings import whole_number
 from stattrees.tree.estimates import LEVEL

@@ -4,8 +4,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from stattrees.estimators.base import SingleTree
 from stattrees.estimators.predictions import ClassificationTree, KaplanMeierTree, RegressionTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.growth.bagging import Member
 from stattrees.inputs.errors import InputError
 from stattrees.stats.kaplan_meier import EventTable

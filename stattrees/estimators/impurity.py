@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from stattrees.estimators.base import SingleTree, WeightedModel, parameters
+from stattrees.estimators.base import WeightedModel, parameters
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.growth.fractional import SLACK, grow_with_fractions
 from stattrees.growth.improvement import Improvement
 from stattrees.growth.splitter import Cut, Splitter

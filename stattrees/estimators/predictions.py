@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from stattrees.estimators.base import SingleTree
 from stattrees.estimators.outcomes import Classifier, Regressor, StepFunction, SurvivalModel
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import cost_matrix, time_point, time_points
 from stattrees.stats.incidence import Incidence

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from stattrees.estimators.base import SingleTree, parameters
+from stattrees.estimators.base import parameters
 from stattrees.estimators.predictions import ClassificationTree, KaplanMeierTree, RegressionTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.growth.binary import Binary
 from stattrees.growth.groups import Groups
 from stattrees.growth.guided import GuidedGrowth

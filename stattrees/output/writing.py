@@ -38,6 +38,7 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
 # XlsxWriter would turn text that looks like a formula or an address into one.
 TEXT_STAYS_TEXT = {"strings_to_formulas": False, "strings_to_urls": False}
 _MOST_SHEET_ROWS = 1_048_575
+_ROWS_AT_A_TIME = 2000  # pandas would take only a few of a wide table, and twice the time
 
 
 def table_ending(path: str) -> str:
@@ -49,7 +50,7 @@ def table_ending(path: str) -> str:
 def write_table(table: pd.DataFrame, path: str | None) -> None:
     """By the file's ending, or as CSV on standard output."""
     if path is None:
-        table.to_csv(sys.stdout, index=False, lineterminator="\n")
+        table.to_csv(sys.stdout, index=False, lineterminator="\n", chunksize=_ROWS_AT_A_TIME)
         return
     ending = table_ending(path)
     if ending == ".xlsx" and len(table) > _MOST_SHEET_ROWS:
@@ -61,4 +62,5 @@ def write_table(table: pd.DataFrame, path: str | None) -> None:
         elif ending == ".parquet":
             table.to_parquet(scratch, index=False)
         else:
-            table.to_csv(scratch, index=False, sep="\t" if ending == ".tsv" else ",")
+            separator = "\t" if ending == ".tsv" else ","
+            table.to_csv(scratch, index=False, sep=separator, chunksize=_ROWS_AT_A_TIME)

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +12,6 @@ from stattrees.tree.tree import Tree
 ROOT_RULE = "all cases"
 # Levels that would be invisible, or read as part of the rule.
 _NEEDS_QUOTES = re.compile(r"^$|^\s|\s$|^missing$| or | and ")
-
-CutText = Callable[[Predictor, float], str]
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,8 @@ class Condition:
         low, high = max(self.low, other.low), min(self.high, other.high)
         return Condition(low, high, levels, self.missing and other.missing)
 
-    def text(self, predictor: Predictor, cut_text: CutText = Predictor.label) -> str:
-        name, valid = predictor.name, self._valid_text(predictor, cut_text)
+    def text(self, predictor: Predictor) -> str:
+        name, valid = predictor.name, self._valid_text(predictor)
         missing = " or ".join(missing_words(predictor))
         if valid is None:
             return f"{name} is {missing}"
@@ -40,7 +37,7 @@ class Condition:
 
     def has_alternatives(self, predictor: Predictor) -> bool:
         """Whether the text has an "or", and so needs brackets beside an "and"."""
-        if self._valid_text(predictor, Predictor.label) is None:
+        if self._valid_text(predictor) is None:
             return len(predictor.missing_labels) > 1
         return self.missing
 
@@ -50,7 +47,7 @@ class Condition:
             return sorted(self.levels)
         return [k for k in range(len(predictor.levels)) if self.low < k <= self.high]
 
-    def _valid_text(self, predictor: Predictor, cut_text: CutText) -> str | None:
+    def _valid_text(self, predictor: Predictor) -> str | None:
         name = predictor.name
         if self.low >= self.high or self.levels == frozenset():
             return None
@@ -65,10 +62,10 @@ class Condition:
                 return f"{name} from {_quoted(labels[0])} to {_quoted(labels[-1])}"
             return f"{name} in {{{', '.join(_quoted(text, ',' in text) for text in labels)}}}"
         if self.low == -math.inf:
-            return f"{name} <= {cut_text(predictor, self.high)}"
+            return f"{name} <= {predictor.label(self.high)}"
         if self.high == math.inf:
-            return f"{name} > {cut_text(predictor, self.low)}"
-        return f"{cut_text(predictor, self.low)} < {name} <= {cut_text(predictor, self.high)}"
+            return f"{name} > {predictor.label(self.low)}"
+        return f"{predictor.label(self.low)} < {name} <= {predictor.label(self.high)}"
 
 
 def missing_words(predictor: Predictor) -> list[str]:
@@ -132,25 +129,22 @@ def node_conditions(tree: Tree) -> list[dict[int, Condition]]:
 
 def rules(tree: Tree) -> list[str]:
     """Each node's rule as text."""
-    texts: dict[tuple[int, Condition], tuple[str, bool]] = {}
-
-    def text(j: int, condition: Condition, alone: bool) -> str:
-        if (j, condition) not in texts:
-            predictor = tree.schema.predictors[j]
-            texts[j, condition] = condition.text(predictor), condition.has_alternatives(predictor)
-        words, has_alternatives = texts[j, condition]
-        return f"({words})" if has_alternatives and not alone else words
-
-    return [
-        " and ".join(text(j, condition, len(own) == 1) for j, condition in own.items()) or ROOT_RULE
-        for own in node_conditions(tree)
-    ]
+    texts, parts = [ROOT_RULE], [dict[int, str]()]
+    predictors, parents = tree.nodes["predictor"].tolist(), tree.parent.tolist()
+    for parent, own in zip(parents[1:], node_conditions(tree)[1:], strict=True):
+        j = predictors[parent]
+        words = own[j].text(predictor := tree.schema.predictors[j])
+        parts.append(
+            parts[parent] | {j: f"({words})" if own[j].has_alternatives(predictor) else words}
+        )
+        texts.append(" and ".join(parts[-1].values()) if len(own) > 1 else words)
+    return texts
 
 
-def edge_labels(tree: Tree, cut_text: CutText = Predictor.label) -> list[str]:
+def edge_labels(tree: Tree) -> list[str]:
     """Per node, the part of its rule that concerns its parent's predictor."""
     predictors = tree.nodes["predictor"][tree.parent].tolist()
     return [
-        own[j].text(tree.schema.predictors[j], cut_text) if own else ROOT_RULE
+        own[j].text(tree.schema.predictors[j]) if own else ROOT_RULE
         for j, own in zip(predictors, node_conditions(tree), strict=True)
     ]

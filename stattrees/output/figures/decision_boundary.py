@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap, to_rgb
 from matplotlib.patches import Patch
 
 from stattrees.analysis.surface import Surface, surface
-from stattrees.estimators.base import SingleTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.columns import as_list, plain
 from stattrees.inputs.errors import InputError
 from stattrees.output.figures import chart_parts as parts

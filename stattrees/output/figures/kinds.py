@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from stattrees.estimators.base import SingleTree
 from stattrees.estimators.forests import RandomForest
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.errors import InputError, listed
 from stattrees.output.figures import charts
 from stattrees.output.figures.style import Figure, save

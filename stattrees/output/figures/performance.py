@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from stattrees.estimators.base import SingleTree
 from stattrees.estimators.forests import RandomForest
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.columns import plain
 from stattrees.output.figures import chart_parts as parts
 from stattrees.output.figures.style import ACCENT, DASHES, FONT_SIZE, RULE, TINT, Figure, styled

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from stattrees.estimators.base import SingleTree
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.schema import Predictor

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from stattrees.estimators.base import SingleTree
 from stattrees.estimators.forests import RandomForest
+from stattrees.estimators.single_tree import SingleTree
 from stattrees.inputs.sample import Sample
 from stattrees.output.node_cells import Cells, node_cells
 from stattrees.tree.curves import SurvivalEstimates
