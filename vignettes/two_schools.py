@@ -124,10 +124,10 @@ boundary(rivals["CART, not pruned"])
 boundary(rivals["bagging"])
 
 # %% [markdown]
-# With only two predictors to draw from, the forest is much like bagging.
+# A forest that draws one of the two predictors for each split is much like bagging.
 
 # %%
-boundary(rivals["forest"])
+boundary(st.ForestClassifier(max_features=1, **trees))
 
 # %% [markdown]
 # Boosting follows the data more closely, down to stripes on the right, where there are few women.
