@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import stattrees as st
-from stattrees.tree import forest as forest_module
+from stattrees.tree import routing
 
 each_forest = pytest.mark.parametrize("forest", FORESTS)
 each_draw = pytest.mark.parametrize("bootstrap", [False, True])
@@ -241,7 +241,7 @@ def test_chunks_and_threads_predict_alike(forest, monkeypatch):
     X, y = cases(forest)
     model = small(forest).fit(X, y)
     whole = outputs(model, X)
-    monkeypatch.setattr(forest_module, "_CHUNK_ROWS", 37)
+    monkeypatch.setattr(routing, "_BLOCK", 37)
     assert np.array_equal(outputs(model.set_params(n_jobs=2), X), whole)
 
 

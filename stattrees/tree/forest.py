@@ -14,10 +14,10 @@ from stattrees.growth.sapling import LEAF
 from stattrees.inputs.errors import DataWarning
 from stattrees.inputs.schema import UNSEEN, Schema
 from stattrees.tree.readings import Reading
-from stattrees.tree.routing import descend, positions, unseen_levels
+from stattrees.tree.routing import block_size, descend, positions, unseen_levels
 
-# Rows are predicted in chunks of at most this many, and of this many output cells.
-_CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**21
+# Rows are predicted in chunks of at most this many output cells.
+_CHUNK_CELLS = 2**22
 
 
 def values_for_ensemble(
@@ -73,14 +73,15 @@ class Forest:
             for member in self.members:
                 reading.add(member, self.leaves(member, values, rows), sums[chunk])
 
-        in_threads(add_up, list(_chunks(len(sums), reading.width, n_jobs)), n_jobs)
+        most = min(block_size(len(self.members[0].nodes)), _CHUNK_CELLS // max(reading.width, 1))
+        in_threads(add_up, list(_chunks(len(sums), most, n_jobs)), n_jobs)
         sums /= len(self.members)
         return sums
 
 
-def _chunks(n_rows: int, width: int, n_jobs: int | None) -> Iterator[slice]:
+def _chunks(n_rows: int, most: int, n_jobs: int | None) -> Iterator[slice]:
     share = max(-(-n_rows // effective_n_jobs(n_jobs or 1)), 1024)
-    size = min(share, _CHUNK_ROWS, max(_CHUNK_CELLS // max(width, 1), 1))
+    size = max(min(share, most), 1)
     return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 

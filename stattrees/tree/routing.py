@@ -18,7 +18,8 @@ from stattrees.tree.tree import Tree
 
 _NO_SURROGATES = np.empty((0, 0), SURROGATE)
 _HALF = np.uint64(32)
-_FEW = 16  # so few rows are quicker one at a time
+_BLOCK = 2**15
+_FEW, _WALKERS = 32, 256  # so few rows are not worth sorting, and walk on in a larger company
 
 
 class _Routes(NamedTuple):
@@ -36,6 +37,7 @@ class _Travellers(NamedTuple):
     rows: np.ndarray  # in the lower half of each word; the upper has the row's place in the result
     spare: np.ndarray
     branch: np.ndarray
+    walking: np.ndarray  # rows from nodes that had only a few
     waiting: np.ndarray  # nodes that rows have reached
     spans: np.ndarray  # per waiting node: its stretch of `rows`
 
@@ -95,27 +97,32 @@ def _assign_branches(routes: _Routes, node: int, rows: np.ndarray, branch: np.nd
     return any_stuck
 
 
-@inline
-def _walk(routes: _Routes, node: Any, row: np.uint32) -> int:
-    while routes.nodes[np.uint32(node)].predictor != LEAF:
-        child = _child(routes, np.uint32(node), row)
-        if child == STUCK:
-            break
-        node = child
-    return node
+@inner
+def _walk(routes: _Routes, rows: np.ndarray, ends: np.ndarray) -> None:
+    """Take rows on from their `ends`, a step each in turn, so that their waits overlap."""
+    n_moving = np.uint64(len(rows))
+    while n_moving:
+        n_before, n_moving = n_moving, np.uint64(0)
+        for k in range(n_before):
+            row = rows[k]
+            child = _child(routes, ends[row >> _HALF], np.uint32(row))
+            if child != STUCK:
+                ends[row >> _HALF], rows[n_moving] = child, row
+                n_moving += np.uint64(routes.nodes[np.uint32(child)].predictor != LEAF)
 
 
 @kernel
 def _descend(routes: _Routes, rows: np.ndarray, work: _Travellers, ends: np.ndarray) -> None:
     for i in range(len(rows)):
         work.rows[i] = np.uint64(i) << _HALF | rows[i]
-    spans, n_waiting = work.spans, 1
+    spans, n_waiting, n_walking = work.spans, 1, 0
     work.waiting[0], spans[0].start, spans[0].stop = 0, 0, len(rows)
     while n_waiting:
         n_waiting -= 1
         node, span = work.waiting[n_waiting], spans[n_waiting]
         own, parent = work.rows[span.start : span.stop], routes.nodes[node]
-        if parent.predictor != LEAF and len(own) > _FEW:
+        walks = parent.predictor != LEAF and len(own) <= _FEW
+        if parent.predictor != LEAF and not walks:
             n_parts = parent.n_children + _assign_branches(routes, node, own, work.branch)
             parts = spans[n_waiting + 1 : n_waiting + 1 + n_parts]
             partition(work.rows, span, work.branch, work.spare, parts)
@@ -126,7 +133,17 @@ def _descend(routes: _Routes, rows: np.ndarray, work: _Travellers, ends: np.ndar
                 spans[n_waiting].start, spans[n_waiting].stop = start, stop
                 n_waiting += stop > start
         for i in range(len(own)):
-            ends[own[i] >> _HALF] = _walk(routes, np.int64(node), np.uint32(own[i]))
+            ends[own[i] >> _HALF] = node
+        for i in range(len(own) * walks):
+            work.walking[n_walking], n_walking = own[i], n_walking + 1
+        if n_walking >= _WALKERS or n_waiting == 0:
+            _walk(routes, work.walking[:n_walking], ends)
+            n_walking = 0
+
+
+def block_size(n_nodes: int) -> int:
+    """Few enough rows to stay in the processor's cache, unless a large tree would scatter them."""
+    return max(_BLOCK, n_nodes)
 
 
 def writable(array: np.ndarray) -> np.ndarray:
@@ -145,10 +162,13 @@ def descend(
     surrogates = _NO_SURROGATES if surrogates is None else surrogates
     nodes, level_branch, surrogates = map(writable, (tree.nodes, tree.level_branch, surrogates))
     routes = _Routes(nodes, level_branch, surrogates, values, position, to_a_leaf)
-    n, room = len(rows), len(nodes) + 2
+    ends, size, room = np.empty(len(rows), np.uint32), block_size(len(nodes)), len(nodes) + 2
+    n = min(len(rows), size)
     moving = np.empty(n, np.uint64), np.empty(n, np.uint64), np.empty(n, np.uint16)
-    work = _Travellers(*moving, np.empty(room, np.uint32), np.empty(room, SPAN))
-    _descend(routes, rows, work, ends := np.empty(n, np.uint32))
+    walking = np.empty(_WALKERS + _FEW, np.uint64)
+    work = _Travellers(*moving, walking, np.empty(room, np.uint32), np.empty(room, SPAN))
+    for start in range(0, len(rows), size):
+        _descend(routes, rows[start : start + size], work, ends[start : start + size])
     return ends
 
 
