@@ -41,6 +41,7 @@ def fitted_models():
     time = np.ceil(30 * (noise + 0.1) / (1 + signal))
     survival = st.surv(time, i % 4 > 0)
     causes = st.surv(time, i % 4, event_value=[1, 2], censored=0, competing=3)
+    entered = st.surv(time, i % 4 > 0, entry=time / 4)
     design = {"survey_weight": 1 + i % 5, "cluster": i % 30}
     force = {(): st.Split("seen", at=pd.Timestamp("2020-06-01")), (...,): "dose"}
     forest = {"n_estimators": 3, "min_samples_leaf": 20, "random_state": 0}
@@ -49,7 +50,7 @@ def fitted_models():
         "means": st.CHAIDRegressor(max_depth=2).fit(X, number),
         "survival": st.SurvivalTree(max_depth=2).fit(X, survival),
         "competing": st.SurvivalTree(max_depth=1).fit(X, causes),
-        "entry": st.SurvivalTree(max_depth=1).fit(X, st.surv(time, i % 4 > 0, entry=time / 4)),
+        "entry": st.SurvivalTree(max_depth=1).fit(X, entered),
         "survey_classes": st.CHAIDClassifier(max_depth=1).fit(X, label, **design),
         "survey_means": st.CHAIDRegressor(max_depth=1).fit(X, number, **design),
         "survey_survival": st.SurvivalTree(max_depth=1).fit(X, survival, **design),
@@ -63,6 +64,8 @@ def fitted_models():
         "class_forest": st.ForestClassifier(**forest).fit(X, label),
         "mean_forest": st.ForestRegressor(**forest).fit(X, number),
         "survival_forest": st.RandomSurvivalForest(**forest).fit(X, survival),
+        "competing_forest": st.RandomSurvivalForest(**forest).fit(X, causes),
+        "entry_forest": st.RandomSurvivalForest(**forest).fit(X, entered),
     }
 
 

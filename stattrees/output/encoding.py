@@ -17,7 +17,7 @@ from stattrees.inputs.labels import ValueLabel
 
 # The only classes that a file can name are the estimators and records of these packages.
 _PACKAGES = tuple(f"stattrees.{part}" for part in ("estimators", "tree"))
-_OTHER_CLASSES = ("Candidates", "EventTable", "Member", "Predictor", "Schema", "Split")
+_OTHER_CLASSES = ("Candidates", "EventTable", "Member", "Predictor", "Schema", "Split", "Timeline")
 
 
 @cache
