@@ -12,15 +12,16 @@ import pandas as pd
 from stattrees.analysis.forest_dependence import forest_means
 from stattrees.analysis.predicting import copies, expected, needed_columns
 from stattrees.estimators.forests import RandomForest
-from stattrees.estimators.out_of_bag import prediction_headings, times_or_quantiles
-from stattrees.growth.life_leaves import EVENT_FREE, INCIDENCE
+from stattrees.estimators.out_of_bag import (
+    expected_reading,
+    prediction_headings,
+    times_or_quantiles,
+)
 from stattrees.inputs.columns import as_list
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.schema import Schema
 from stattrees.inputs.settings import whole_number
-from stattrees.inputs.targets import Classes, Survival
-from stattrees.tree.readings import SHARES, Reading, Rows, Values
 
 MAX_GRID = 100_000
 
@@ -69,7 +70,8 @@ class Dependence:
             return [self._by_predicting(points) for points in grids]
         (X, shares), forest = self._background, self.model.forest_
         held = [self._in_value_space(points) for points in grids]
-        return forest_means(forest, self._reading(), forest.values(X), shares, held)
+        reading = expected_reading(self.sample.outcome, self.model._timeline, self._times)
+        return forest_means(forest, reading, forest.values(X), shares, held)
 
     def _by_predicting(self, points: pd.DataFrame) -> np.ndarray:
         X, shares = self._background
@@ -87,15 +89,6 @@ class Dependence:
         own = Schema(tuple(self.sample.schema.predictors[j] for j in positions), named=False)
         numbers = range(len(positions))
         return positions, own.values(points.set_axis(numbers, axis=1), numbers)
-
-    def _reading(self) -> Reading:
-        outcome = self.sample.outcome
-        if isinstance(outcome, Survival):
-            kind = EVENT_FREE if outcome.competing is None else INCIDENCE
-            return self.model._reading(kind, self._times)
-        if isinstance(outcome, Classes):
-            return Rows.of_classes(SHARES, len(outcome.labels))
-        return Values()
 
     def _positions(self, predictors: Any) -> list[int]:
         positions = [self.sample.schema.position(name, "predictors") for name in predictors]

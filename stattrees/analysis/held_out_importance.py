@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stattrees.analysis.folds import Cases
-from stattrees.analysis.predicting import as_columns, copies, expected, needed_columns
+from stattrees.analysis.predicting import copies, expected, needed_columns, squared_errors
 
 N_FOLDS = 5
 # A fold is tested on a sample of at most so many cases. With that many, one fold is enough.
@@ -15,10 +15,8 @@ _ENOUGH_CASES = 10_000
 
 def _losses(model: Any, X: pd.DataFrame, cases: Cases) -> np.ndarray:
     """Each case's Brier score or squared error, with a row for each copy of the cases in X."""
-    observed = as_columns(cases.outcome)
-    predicted = expected(model, X, cases.outcome).reshape(-1, *observed.shape)
-    # Two classes have the same error, and by convention it counts once.
-    return ((predicted - observed) ** 2).sum(axis=2) / (1 + (observed.shape[1] == 2))
+    predicted = expected(model, X, cases.outcome)
+    return squared_errors(predicted.reshape(-1, len(cases.rows), predicted.shape[1]), cases.outcome)
 
 
 def _rises(model: Any, cases: Cases, random: np.random.Generator) -> np.ndarray:

@@ -53,3 +53,10 @@ def as_columns(outcome: Any) -> np.ndarray:
     if isinstance(outcome, Classes):
         return np.eye(len(outcome.labels))[outcome.codes]
     return outcome.values[:, np.newaxis]
+
+
+def squared_errors(predicted: np.ndarray, outcome: Any) -> np.ndarray:
+    """Each case's Brier score or squared error. `predicted` may be a stack of `expected`s."""
+    observed = as_columns(outcome)
+    # Two classes have the same error, and by convention it counts once.
+    return ((predicted - observed) ** 2).sum(axis=-1) / (1 + (observed.shape[1] == 2))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stattrees.analysis.predicting import as_columns, expected, quietly
+from stattrees.analysis.predicting import expected, quietly, squared_errors
 from stattrees.estimators.forests import RandomForest
 from stattrees.estimators.outcomes import StepFunction
 from stattrees.inputs.errors import InputError
@@ -81,9 +81,7 @@ class Scorer:
         elif isinstance(outcome, Classes):
             scores = [np.average(point == outcome.codes, weights=weights), np.nan]
             if chances.size:
-                errors = ((chances - as_columns(outcome)) ** 2).sum(axis=1)
-                # Two classes have the same error, and by convention it counts once.
-                scores[1] = np.average(errors, weights=weights) / (1 + (len(outcome.labels) == 2))
+                scores[1] = np.average(squared_errors(chances, outcome), weights=weights)
         else:
             assert self.table is not None
             seen, further = (outcome.time, outcome.event), (outcome.competing, outcome.entry)

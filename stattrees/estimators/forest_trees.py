@@ -10,9 +10,9 @@ from stattrees.growth.bagging import Member
 from stattrees.inputs.errors import InputError
 from stattrees.stats.kaplan_meier import EventTable
 from stattrees.tree.curves import SurvivalEstimates
+from stattrees.tree.ensemble import leaves_of
 from stattrees.tree.estimates import ClassEstimates, MeanEstimates
 from stattrees.tree.forest import Forest
-from stattrees.tree.routing import descend
 from stattrees.tree.tree import Tree
 
 _WEIGHTED = (
@@ -33,9 +33,7 @@ class ForestTree(SingleTree):
     def apply(self, X: Any) -> np.ndarray:
         """Each row's leaf. As in the forest, an unseen level takes the larger branch."""
         alone = Forest(self.schema_, [self.tree_], np.empty(0))  # type: ignore[list-item]
-        values = alone.values(X)
-        rows = np.arange(values.shape[1], dtype=np.uint32)
-        return descend(self.tree_, values, alone.position, rows, to_a_leaf=True).astype(np.intp)
+        return leaves_of(self.tree_, alone.values(X), alone.position)
 
 
 class ForestClassificationTree(ClassificationTree, ForestTree):

@@ -10,12 +10,12 @@ import pandas as pd
 
 from stattrees.growth.bagging import Bagging, Draw
 from stattrees.growth.canonical import DistinctRows
-from stattrees.growth.life_leaves import EVENT_FREE, INCIDENCE
+from stattrees.growth.life_leaves import EVENT_FREE, INCIDENCE, Timeline
 from stattrees.inputs.columns import plain
 from stattrees.inputs.errors import InputError
 from stattrees.inputs.sample import Sample
 from stattrees.inputs.settings import time_points
-from stattrees.inputs.targets import Classes, Numbers, Survival
+from stattrees.inputs.targets import Classes, Numbers, Outcome, Survival
 from stattrees.stats.brier import censoring_weights, observed_and_weights
 from stattrees.stats.censoring import uncensored_after
 from stattrees.stats.concordance import concordance
@@ -54,6 +54,17 @@ def times_or_quantiles(times: Any, sample: Sample, shares: Any) -> np.ndarray:
             "earlier times."
         )
     return points
+
+
+def expected_reading(outcome: Outcome, timeline: Timeline | None, times: Any) -> Reading:
+    """Class shares, the mean, or survival at the times; under competing risks, the incidence."""
+    if isinstance(outcome, Classes):
+        return Rows.of_classes(SHARES, len(outcome.labels))
+    if isinstance(outcome, Numbers):
+        return Values()
+    if timeline is None:
+        return Rows.of_curves(SURVIVAL, np.unique(outcome.time), times)
+    return LifeCurves(EVENT_FREE if outcome.competing is None else INCIDENCE, timeline, times)
 
 
 def prediction_headings(sample: Sample, times: np.ndarray) -> list[str]:
@@ -135,17 +146,11 @@ class OutOfBag:
     @property
     def _scored_reading(self) -> Reading:
         """What `score` is computed from: class shares, the mean or the risk."""
-        outcome = self.sample.outcome
-        if isinstance(outcome, Classes):
-            return Rows.of_classes(SHARES, len(outcome.labels))
-        return Values()
+        return Values() if isinstance(self.sample.outcome, Survival) else self._expected(())
 
-    def _curves(self, outcome: Survival, times: np.ndarray) -> Reading:
-        """Survival or, under competing risks, the incidence of the event."""
-        if self.job.life:
-            kind = EVENT_FREE if outcome.competing is None else INCIDENCE
-            return LifeCurves(kind, self.job.life.timeline, times)
-        return Rows.of_curves(SURVIVAL, np.unique(outcome.time), times)
+    def _expected(self, times: Any) -> Reading:
+        timeline = self.job.life.timeline if self.job.life else None
+        return expected_reading(self.sample.outcome, timeline, times)
 
     def predictions(self) -> np.ndarray:
         """Class shares, the mean or the risk, rows by columns."""
@@ -162,7 +167,7 @@ class OutOfBag:
         points = times_or_quantiles(times, self.sample, [])
         headings = prediction_headings(self.sample, points)
         if isinstance(outcome, Survival):
-            headings, readings = ["risk", *headings], [*readings, self._curves(outcome, points)]
+            headings, readings = ["risk", *headings], [*readings, self._expected(points)]
         return pd.DataFrame(self.by_source_row(np.hstack(self._means(readings))), columns=headings)
 
     def loss(self, times: Any) -> tuple[SquaredLoss, Reading]:
@@ -184,7 +189,7 @@ class OutOfBag:
         inverse = censoring_weights(y.time, y.status > 0, points, table)
         free, weights = observed_and_weights(y.time, y.event, points, *inverse, y.entry)
         observed = (free if y.competing is None else ~free).astype(float)
-        return SquaredLoss(observed, weights / max(len(points), 1)), self._curves(outcome, points)
+        return SquaredLoss(observed, weights / max(len(points), 1)), self._expected(points)
 
     def score(self, predictions: np.ndarray) -> float:
         """Accuracy, R² or Harrell's concordance, over the rows that have a prediction."""
